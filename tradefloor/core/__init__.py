@@ -1,0 +1,1 @@
+"""Errors, canonical JSON, time and file plumbing. Nothing here imports numba."""

@@ -1,0 +1,74 @@
+"""Canonical JSON, digests of it, and the first place where two values differ."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import orjson
+
+from tradefloor.core.errors import InputError
+
+Json: TypeAlias = Any
+JsonObject: TypeAlias = dict[str, Any]
+
+
+def canonical(value: Json) -> bytes:
+    """UTF-8 JSON with sorted keys, no white space and the shortest form of each float."""
+    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+
+
+def digest(value: Json) -> str:
+    """The SHA-256 of a value's canonical JSON, in hexadecimal."""
+    return hashlib.sha256(canonical(value)).hexdigest()
+
+
+def pretty(value: Json) -> str:
+    """Canonical JSON laid out for people and for line-based diffs."""
+    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS | orjson.OPT_INDENT_2).decode() + "\n"
+
+
+def check_format(document: Json, name: str, version: int, place: object) -> None:
+    """Refuse a stored document that is not format `name`, or is newer than `version`."""
+    if not isinstance(document, dict) or document.get("format") != name:
+        raise InputError(f"{place} is not a {name} file; check the path")
+    found = document.get("version")
+    if type(found) is not int or not 1 <= found <= version:
+        raise InputError(
+            f"{place} is in version {found!r} of the {name} format and this release reads up to "
+            f"version {version}; upgrade tradefloor-hub to open it"
+        )
+
+
+class Absent:
+    """Stands for a key or an item that only the other side of a comparison has."""
+
+    def __repr__(self) -> str:
+        return "(absent)"
+
+
+ABSENT = Absent()
+
+
+class Difference(NamedTuple):
+    """Where two JSON values part, as a path such as `assets[2].price`, and what each holds."""
+
+    path: str
+    old: Json
+    new: Json
+
+
+def first_difference(old: Json, new: Json, path: str = "") -> Difference | None:
+    """The first differing leaf, visiting keys in the order that `new` has them."""
+    if isinstance(old, Mapping) and isinstance(new, Mapping):
+        children = [
+            (old.get(key, ABSENT), new.get(key, ABSENT), f"{path}.{key}" if path else str(key))
+            for key in {**new, **old}
+        ]
+    elif isinstance(old, list | tuple) and isinstance(new, list | tuple):
+        children = [
+            (old[i] if i < len(old) else ABSENT, new[i] if i < len(new) else ABSENT, f"{path}[{i}]")
+            for i in range(max(len(old), len(new)))
+        ]
+    else:
+        return None if old == new and type(old) is type(new) else Difference(path, old, new)
+    return next(filter(None, (first_difference(*child) for child in children)), None)

@@ -1,0 +1,127 @@
+"""Reading the YAML and JSON files that people type, with errors that name the line."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent, ScalarEvent
+
+from tradefloor.core.errors import InputError, shown, unknown
+
+MOST_BYTES = 1_000_000
+MOST_NESTING = 20
+MOST_VALUES = 200_000  # with every alias expanded
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Section(BaseModel):
+    """A mapping in a typed file: immutable, with a suggestion for a misspelt key."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        for key in data if isinstance(data, dict) else ():
+            if key not in cls.model_fields:
+                raise UnknownKey(key, list(cls.model_fields))
+        return data
+
+
+class UnknownKey(ValueError):
+    """Carries the key, so that the message can point at its line and not at its mapping's."""
+
+    def __init__(self, key: object, known: list[str]) -> None:
+        super().__init__(unknown("key", key, known))
+        self.key = key
+
+
+@dataclass(frozen=True)
+class Document:
+    """A parsed file that remembers where each value stood."""
+
+    path: Path
+    data: Any
+
+    def parse(self, model: type[Model]) -> Model:
+        """Validate against `model`, or raise the first problem with its line."""
+        try:
+            return model.model_validate(self.data)
+        except ValidationError as error:
+            location, problem = first_problem(error)
+            raise InputError(f"{self.place(location)}: {problem}") from None
+
+    def place(self, location: Sequence[Any]) -> str:
+        """`file, line N` for a path of keys and indices, followed as far as it exists."""
+        node, line = self.data, 0
+        for step in location:
+            if position := (getattr(getattr(node, "lc", None), "data", None) or {}).get(step):
+                node, line = node[step], position[0]
+        return f"{self.path}, line {line + 1}"
+
+
+def first_problem(error: ValidationError) -> tuple[tuple[Any, ...], str]:
+    """The location of a validation error's first problem, and one sentence about it."""
+    detail = error.errors()[0]
+    location, cause = detail["loc"], detail.get("ctx", {}).get("error")
+    if isinstance(cause, UnknownKey):
+        return (*location, cause.key), str(cause)
+    if cause is not None:
+        return location, str(cause)
+    field = ".".join(str(step) for step in location) or "the file"
+    if detail["type"] == "missing":
+        return location, f"{field} is missing; add it"
+    expected = "should be a mapping of keys" if detail["type"] == "model_type" else detail["msg"]
+    return location, f"{field} is {shown(detail['input'])}: {expected[0].lower()}{expected[1:]}"
+
+
+def read_document(path: Path) -> Document:
+    """Read YAML 1.2 (and so JSON), in which `NO` is text and not a boolean."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
+    if len(content) > MOST_BYTES:
+        raise InputError(f"{path} is over {MOST_BYTES:,} bytes; check that it is the right file")
+    try:
+        _check_size(path, content)
+        return Document(path, YAML().load(content))
+    except (YAMLError, ValueError, TypeError) as error:
+        if isinstance(error, InputError):
+            raise
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}, line {mark.line + 1}" if mark else path
+        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        raise InputError(
+            f"{place}: {problem}; save it as UTF-8 YAML, indented with spaces"
+        ) from None
+
+
+def _check_size(path: Path, content: bytes) -> None:
+    """Count values from the event stream, so that an alias bomb is refused unexpanded."""
+    values = 0
+    opened: list[tuple[str | None, int]] = []
+    sizes: dict[str | None, int] = {}
+    for event in YAML().parse(content):
+        if isinstance(event, CollectionStartEvent):
+            opened.append((event.anchor, values))
+            sizes[event.anchor] = MOST_VALUES  # an alias inside its own anchor never ends
+            values += 1
+        elif isinstance(event, CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = values - before
+        elif isinstance(event, AliasEvent):
+            values += sizes.get(event.anchor, 1)
+        elif isinstance(event, ScalarEvent):
+            values += 1
+        if len(opened) > MOST_NESTING or values > MOST_VALUES:
+            raise InputError(
+                f"{path}, line {event.start_mark.line + 1}: over {MOST_NESTING} levels of nesting "
+                f"or {MOST_VALUES:,} values with aliases expanded; simplify the file"
+            )

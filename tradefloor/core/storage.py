@@ -1,0 +1,38 @@
+"""Writing and reading the JSON documents that tradefloor stores."""
+
+from pathlib import Path
+
+import orjson
+
+from tradefloor.core.canonical import JsonObject, check_format, pretty
+from tradefloor.core.errors import InputError
+
+MOST_STORED_BYTES = 1_000_000_000
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Replace a file in one step, so that an interruption leaves the old one."""
+    draft = path.with_name(f"{path.name}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.unlink(missing_ok=True)
+        draft.write_bytes(content)
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from None
+
+
+def save_document(path: Path, format_name: str, version: int, content: JsonObject) -> None:
+    write_whole(path, pretty({"format": format_name, "version": version} | content).encode())
+
+
+def load_document(path: Path, format_name: str, version: int) -> JsonObject:
+    """A stored document of this format, in this version or an earlier one."""
+    try:
+        if not path.is_file() or path.stat().st_size > MOST_STORED_BYTES:
+            raise InputError(f"{path} is missing, or is not a file under 1 GB; check the path")
+        document: JsonObject = orjson.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, UnicodeError, orjson.JSONDecodeError) as error:
+        raise InputError(f"cannot read {path} as JSON: {error}; restore it from a copy") from None
+    check_format(document, format_name, version, path)
+    return document

@@ -1,0 +1,3 @@
+"""The release, as stored in everything that tradefloor writes."""
+
+__version__ = "1.0.0"
