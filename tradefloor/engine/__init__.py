@@ -1,0 +1,1 @@
+"""The market: a pure function of seed, universe, preset, shocks and orders."""

@@ -1,0 +1,277 @@
+"""The engine as Python sees it: state in a few arrays, and one call into numba a step."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tradefloor.core.canonical import JsonObject
+from tradefloor.core.errors import InputError, whole_number
+from tradefloor.engine import attribution, book, overnight, session
+from tradefloor.engine.book import Report, Status
+from tradefloor.engine.crowd import BUY, SELL
+from tradefloor.engine.depth import Book, merged_levels
+from tradefloor.engine.draws import check_seed
+from tradefloor.engine.history import History, copied
+from tradefloor.engine.news import News, announcements
+from tradefloor.engine.preset import Preset, load_preset
+from tradefloor.engine.roster import name_records
+from tradefloor.engine.state import (
+    DAYS_PER_QUARTER,
+    MACRO,
+    MISPRICING_FACTORS,
+    ORDER,
+    PHASES,
+    PRICE_FACTORS,
+    PRINT,
+    REQUEST,
+    SHOCK,
+    TICKS_PER_DAY,
+    WORLD,
+    Floats,
+    Integers,
+    Kind,
+    Record,
+    Records,
+)
+from tradefloor.engine.universe import Instrument, as_universe
+
+MOST_DAYS = 100_000
+MOST_LEVELS = 200
+_NO_PRINTS = np.zeros((0, 0), PRINT)
+_MACRO_FIELDS: tuple[str, ...] = MACRO.names or ()
+
+
+class Engine:
+    """A market. Equal seeds, universes, presets, shocks and orders give equal bits everywhere.
+
+    With `history_days`, the market has already run that many days, numbered up to -1.
+    """
+
+    def __init__(
+        self,
+        *,
+        seed: int,
+        universe: Iterable[Instrument],
+        model: str | Preset | None = None,
+        history_days: int = 0,
+    ) -> None:
+        self.seed = check_seed(seed)
+        self.universe = as_universe(universe)
+        self.tickers = tuple(self.universe.tickers())
+        self.preset = load_preset(model)
+        self.first_day = self.day = -whole_number("history_days", history_days, 0, MOST_DAYS)
+        self.tick = 0
+        self.is_open = False
+        self.history = History.empty(len(self.tickers))
+        self.prints: dict[
+            int, Records
+        ] = {}  # by day, [names, ticks], for days run with record=True
+        self._world = np.zeros(1, WORLD)
+        self._world["seed"], self._world["day"] = self.seed, self.day
+        self._names = name_records(self.universe, self.preset)
+        self._books = np.zeros((len(self.tickers), 0), ORDER)
+        self._shocks = np.zeros(0, SHOCK)
+        overnight.start_market(self._world, self._names, self.preset.record, self._shocks)
+        self.run_days(history_days)
+
+    def __repr__(self) -> str:
+        return f"Engine(seed={self.seed}, {self.universe!r}, {self.preset.name}, day {self.day})"
+
+    def run_days(self, days: int, *, record: bool = False) -> None:
+        """Run to the close, `days` times. `record=True` also keeps every tick."""
+        self.history.with_room(whole_number("days", days, 0, MOST_DAYS))
+        for _ in range(days):
+            self.run_ticks(TICKS_PER_DAY - self.tick, record=record)
+
+    def run_ticks(self, ticks: int, *, record: bool = False) -> list[Report]:
+        """Open the day if need be and run up to the rest of it. Returns agents' fills."""
+        if not 0 <= ticks <= TICKS_PER_DAY - self.tick:
+            raise InputError(f"ticks is {ticks}; the day has {TICKS_PER_DAY - self.tick} left")
+        if record and self.tick == 0:
+            self.prints[self.day] = np.zeros((len(self.tickers), TICKS_PER_DAY), PRINT)
+        closes = self.tick + ticks == TICKS_PER_DAY
+        reports = session.run_ticks(
+            self._world,
+            self._names,
+            self._books,
+            self.preset.record,
+            self._shocks,
+            ticks,
+            *self.history.with_room(closes),
+            self.history.days,
+            self.prints.get(self.day, _NO_PRINTS),
+        )
+        self.day, self.history.days = self.day + closes, self.history.days + closes
+        self.tick, self.is_open = (self.tick + ticks) % TICKS_PER_DAY, not closes
+        return reports
+
+    def submit(self, requests: Sequence[tuple[int, ...]]) -> list[Report]:
+        """Send orders, each a tuple of `state.REQUEST_FIELDS`, to the open market, in turn."""
+        if not self.is_open:
+            raise InputError("the market is closed; open it with run_ticks(0) before ordering")
+        rows = np.array(requests, REQUEST)
+        slots = book.slots_needed(self._names, rows)
+        if slots > self._books.shape[1]:
+            books, self._books = self._books, np.zeros((len(self.tickers), slots * 3 // 2), ORDER)
+            self._books[:, : books.shape[1]] = books
+        return book.submit(self._world, self._names, self._books, self.preset.record, rows)
+
+    def schedule(self, shocks: Records) -> None:
+        """Add shocks after those already scheduled. Each acts from its day's open."""
+        self._shocks = np.concatenate([self._shocks, shocks])
+
+    def is_scheduled(self, shocks: Records) -> bool:
+        return shocks.tobytes() in self._shocks.tobytes()
+
+    def fork(self) -> "Engine":
+        """An independent copy, which differs from this one only by what is done to it."""
+        twin = object.__new__(Engine)
+        twin.__dict__.update(self.__dict__)
+        twin._world, twin._names = copied(self._world), copied(self._names)
+        twin._books, twin.history = copied(self._books), self.history.fork()
+        twin.prints = dict(self.prints)
+        if self.day in self.prints:
+            twin.prints[self.day] = copied(self.prints[self.day])
+        return twin
+
+    def state_bytes(self) -> bytes:
+        """Everything that decides what happens next, given the preset."""
+        orders = book.packed_orders(self._names, self._books).tobytes()
+        return self._world.tobytes() + self._names.tobytes() + self._shocks.tobytes() + orders
+
+    def state_hash(self) -> str:
+        return hashlib.sha256(self.preset.fingerprint.encode() + self.state_bytes()).hexdigest()
+
+    def arrays(self) -> dict[str, Records]:
+        """The state and the history, for a checkpoint."""
+        return {
+            "world": self._world,
+            "names": self._names,
+            "books": self._books,
+            "shocks": self._shocks,
+            "bars": self.history.bars,
+            "macros": self.history.macros,
+        }
+
+    def restore(self, arrays: Mapping[str, Records]) -> None:
+        """Take on the `arrays()` of an engine with the same universe and preset."""
+        self._world, self._names = copied(arrays["world"]), copied(arrays["names"])
+        self._books, self._shocks = copied(arrays["books"]), copied(arrays["shocks"])
+        self.history = History(arrays["bars"], arrays["macros"])
+        self.day, self.tick = int(self._world["day"][0]), int(self._world["tick"][0])
+        self.first_day, self.is_open = self.day - self.history.days, bool(self._world["is_open"][0])
+
+    def prices(self) -> Floats:
+        """The last print of each name, in roster order."""
+        return self.prices_and_marks()[0]
+
+    def prices_and_marks(self) -> tuple[Floats, Integers]:
+        """The prints in dollars, and in units the prices without agents' own lingering impact."""
+        prices, marks = np.empty(len(self.tickers)), np.empty(len(self.tickers), np.int64)
+        session.read_prices(self._names, self.preset.record, prices, marks)
+        return prices, marks
+
+    def quotes(self) -> Integers:
+        """The best bids and the best asks, [2, names], in units."""
+        out = np.empty((2, len(self.tickers)), np.int64)
+        book.quote(self._world, self._names, self._books, self.preset.record, out)
+        return out
+
+    def book(self, ticker: str, levels: int = 10) -> Book:
+        """The best `levels` prices on each side, the crowd's and agents' together."""
+        index, count = self.universe.index(ticker), whole_number("levels", levels, 1, MOST_LEVELS)
+        orders = self._books[index, : self._names["order_count"][index]]
+        resting = orders[(orders["status"] == Status.RESTING) & (orders["remaining"] > 0)]
+        sides = []
+        for side in (BUY, SELL):
+            crowd, scratch = np.zeros((count, 2), np.int64), copied(self._names[index : index + 1])
+            found = book.crowd_levels(scratch, self.preset.record, self.tick, -side, crowd)
+            agents = resting[resting["side"] == side][["limit", "remaining"]].tolist()
+            sides.append(merged_levels([*crowd[:found].tolist(), *agents], side, count))
+        return Book(ticker, *sides)
+
+    def working_orders(self) -> list[tuple[int, int, int, int, int, int, int]]:
+        """Each order's name, id, account, signed quantity left, limit, stop and `is_exit`."""
+        return book.list_orders(self._names, self._books)
+
+    def macro(self, day: int | None = None) -> JsonObject:
+        """The published figures: now, or at the close of `day`."""
+        row = self._world["published"][0] if day is None else self.history.macros[self._row(day)]
+        figures = dict(zip(_MACRO_FIELDS, row.item(), strict=True))
+        return figures | {"cycle": PHASES[figures["cycle"]]}
+
+    def news(self, days: int = 1) -> list[News]:
+        """The headlines of the last `days` closed days and of today so far, oldest first."""
+        news = []
+        for day in range(max(self.day - days, self.first_day), self.day):
+            news += announcements(self._bars(day), self.tickers, day, TICKS_PER_DAY)
+        if self.is_open:
+            news += announcements(self._names, self.tickers, self.day, self.tick)
+        return news
+
+    def fundamentals(self, ticker: str) -> JsonObject:
+        """What is public about a company's earnings, or about a bond's yield."""
+        index = self.universe.index(ticker)
+        name: Record = self._names[index]
+        sector = self.universe[index].sector
+        if name["kind"] != Kind.EQUITY:
+            bond = {"yield": float(name["bond_yield"]), "duration": float(name["duration"])}
+            return {"sector": sector} | bond
+        eps, last_open = float(name["eps"]), self.day - (not self.is_open)
+        since = (last_open - int(name["earnings_offset"])) % DAYS_PER_QUARTER
+        return {
+            "sector": sector,
+            "beta": float(name["beta"]),
+            "eps": eps,
+            "sector_pe": self.preset.sectors[sector].multiple,
+            "earnings_surprise": float(name["last_surprise"]),
+            "next_earnings_day": last_open - since + DAYS_PER_QUARTER,
+        }
+
+    def daily(self) -> dict[str, Any]:
+        """Open, high, low, close and volume [days, names]; day and VIX [days]."""
+        bars = self.history.bars
+        columns = {
+            field: bars[field].copy() for field in ("open", "high", "low", "close", "volume")
+        }
+        days = np.arange(self.first_day, self.day)
+        return columns | {"day": days, "vix": self.history.macros["vix"].copy()}
+
+    def mispricing(self) -> Floats:
+        """The log of each price over its fair value, now. Hidden from ordinary agents."""
+        out = np.empty(len(self.tickers))
+        scratch = np.zeros(1, PRINT)
+        attribution.mispricings(self._world, self._names, self.preset.record, scratch, out)
+        return out
+
+    def true_macro(self) -> JsonObject:
+        """The economy as it is, unpublished parts included. Hidden from ordinary agents."""
+        figures = dict(zip(_MACRO_FIELDS, self._world["actual"][0].item(), strict=True))
+        return figures | {"cycle": PHASES[figures["cycle"]]}
+
+    def truth(self) -> dict[str, Floats]:
+        """Each close's `mispricing` and the factors that sum to its change, [days, names]."""
+        bars = self.history.bars
+        factors = {factor: bars["factors"][factor].copy() for factor in MISPRICING_FACTORS}
+        return {"mispricing": bars["mispricing"].copy()} | factors
+
+    def explain(self, ticker: str, day: int) -> dict[str, float]:
+        """The factors that sum to a name's log return from the close before `day` to its close."""
+        factors = self._bars(day)["factors"][self.universe.index(ticker)]
+        return {factor: float(factors[factor]) for factor in PRICE_FACTORS}
+
+    def _bars(self, day: int) -> Records:
+        bars: Records = self.history.bars[self._row(day)]
+        return bars
+
+    def _row(self, day: int) -> int:
+        if not self.history.days:
+            raise InputError(f"day {day} has not closed; run the market first")
+        return whole_number("day", day, self.first_day, self.day - 1) - self.first_day
+
+
+def branch(engine: Engine, count: int = 2) -> list[Engine]:
+    """`count` independent copies of a market."""
+    return [engine.fork() for _ in range(whole_number("count", count, 1, 100_000))]

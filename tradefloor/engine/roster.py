@@ -1,0 +1,41 @@
+"""Turning instruments into the engine's records."""
+
+import numpy as np
+
+from tradefloor.engine.draws import name_key
+from tradefloor.engine.preset import Preset
+from tradefloor.engine.state import NAME, SECTORS, Records
+from tradefloor.engine.universe import BOND_SECTOR, BONDS, Instrument, Universe
+
+
+def name_records(universe: Universe, preset: Preset) -> Records:
+    """The fixed traits of each name, ready for `start_market`."""
+    names = np.zeros(len(universe), NAME)
+    traits = [_traits(instrument, preset) for instrument in universe]
+    for field in {field for row in traits for field in row}:
+        names[field] = [row.get(field, 0) for row in traits]
+    names["index"] = np.arange(len(names))
+    return names
+
+
+def _traits(instrument: Instrument, preset: Preset) -> dict[str, float]:
+    common = {
+        "key": name_key(instrument.ticker),
+        "level": instrument.initial_price,
+        "average_volume": instrument.avg_volume,
+    }
+    if instrument.sector == BOND_SECTOR:
+        return common | BONDS[instrument.ticker]._asdict()
+    sector = preset.sectors[instrument.sector]
+    usual_volatility = preset.coefficients["company_volatility"] * sector.volatility
+    return common | {
+        "sector": SECTORS.index(instrument.sector),
+        "beta": sector.beta if instrument.beta is None else instrument.beta,
+        "volatility": usual_volatility * instrument.volatility,
+        "duration": sector.duration,
+        "cyclicality": sector.cyclicality,
+        "oil_sensitivity": sector.oil_sensitivity,
+        "tariff_sensitivity": sector.tariff_sensitivity,
+        "earnings_yield": 0.0 if instrument.eps == 0 else 1 / sector.multiple,
+        "eps": instrument.eps or 0.0,
+    }
