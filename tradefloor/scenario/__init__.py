@@ -1,0 +1,1 @@
+"""Scenarios: named sets of shocks, from files or from Python."""

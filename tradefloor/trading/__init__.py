@@ -1,0 +1,1 @@
+"""Orders, accounts, observations, the loop and its scorecards."""

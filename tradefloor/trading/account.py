@@ -1,0 +1,89 @@
+"""One agent's money, positions and record. Cash and shares are integers, so nothing leaks."""
+
+import copy
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tradefloor.core.errors import real_number
+from tradefloor.core.usage import Usage
+from tradefloor.engine.state import DAYS_PER_YEAR, UNITS_PER_DOLLAR, Integers
+from tradefloor.trading.observation import Activity
+
+MARGIN_SPREAD = 0.015  # over the policy rate, a year
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The terms of every account. `borrow_fee` is a fraction a year of the value sold short."""
+
+    cash: float = 1e6
+    max_leverage: float | None = 2.0
+    margin_interest: bool = True
+    cash_interest: bool = False
+    commission_bps: float = 0.0
+    borrow_fee: float = 0.0
+
+    def __post_init__(self) -> None:
+        ranges = {"cash": (1.0, 1e11), "commission_bps": (0.0, 1000.0), "borrow_fee": (0.0, 5.0)}
+        if self.max_leverage is not None:
+            ranges["max_leverage"] = (0.01, 100)
+        for field, bounds in ranges.items():
+            object.__setattr__(self, field, real_number(field, getattr(self, field), *bounds))
+
+
+class Account:
+    """Money is in units of $0.0001."""
+
+    def __init__(self, label: str, number: int, names: int, rules: Rules) -> None:
+        self.label, self.number, self.rules = label, number, rules
+        self.cash = self.starting_cash = round(rules.cash * UNITS_PER_DOLLAR)
+        self.shares: Integers = np.zeros(names, np.int64)
+        self.activity = Activity([], [], [])
+        self.equity = [self.cash]  # at the start, then at each close
+        self.exposure: list[int] = []  # at each close
+        self.financing = 0  # interest received, less interest and borrow fees paid
+        self.steps_in_market = 0
+        self.explanations: list[tuple[str | None, str]] = []  # the factor named, and the true one
+        self.usage = Usage()
+        self.ruined = self.tampered = self.privileged = False
+        self.failure: str | None = None  # why the episode is ungraded
+
+    @property
+    def is_active(self) -> bool:
+        """Whether its agent still decides."""
+        return not self.ruined and self.failure is None
+
+    def net_worth(self, marks: Integers) -> int:
+        return self.cash + int(self.shares.dot(marks))
+
+    def gross_exposure(self, marks: Integers) -> int:
+        return int(np.abs(self.shares).dot(marks))
+
+    def close_day(self, marks: Integers, policy_rate: float) -> None:
+        """Charge a day's financing and note the net worth. Short proceeds earn no interest."""
+        gross, rules = self.gross_exposure(marks), self.rules
+        short = (gross - int(self.shares.dot(marks))) // 2
+        yearly = -rules.borrow_fee * short
+        if self.cash < 0 and rules.margin_interest:
+            yearly += self.cash * (policy_rate + MARGIN_SPREAD)
+        elif self.cash > short and rules.cash_interest:
+            yearly += (self.cash - short) * policy_rate
+        financing = round(yearly / DAYS_PER_YEAR)
+        self.cash += financing
+        self.financing += financing
+        self.equity.append(self.net_worth(marks))
+        self.exposure.append(gross)
+
+    def seal(self) -> tuple[int, bytes]:
+        """A value that changes if anyone changes the balances."""
+        return self.cash, self.shares.tobytes()
+
+    def fork(self) -> Self:
+        twin = copy.copy(self)
+        twin.shares = self.shares.copy()
+        twin.activity = self.activity.since(0)
+        twin.equity, twin.exposure = list(self.equity), list(self.exposure)
+        twin.explanations = list(self.explanations)
+        return twin

@@ -1,0 +1,227 @@
+"""The trading floor: accounts on a venue, moved on one step at a time.
+
+A step is `begin`, `observe` for each agent, then `complete` with their answers. Whatever drives
+agents, be it `loop.trade`, a Gymnasium environment or a server, goes through these three.
+"""
+
+import copy
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from typing import Self
+
+import numpy as np
+
+from tradefloor.core.episode import Episode
+from tradefloor.engine.state import UNITS_PER_DOLLAR, Floats
+from tradefloor.trading.account import Account, Rules
+from tradefloor.trading.answer import NO_ANSWER, Answer
+from tradefloor.trading.ledger import Ledger
+from tradefloor.trading.observation import Mistake, Observation, Portfolio, Roster, market_view
+from tradefloor.trading.orders import Fill, Order, Ticket
+from tradefloor.trading.risk import RiskCheck, Verdict
+from tradefloor.trading.venue import ROLES, Execution, Request, Venue, WorkingOrder
+
+
+class Floor:
+    """Accounts are numbered in the order of their sorted labels, however they were listed."""
+
+    def __init__(self, venue: Venue, labels: Iterable[str], rules: Rules) -> None:
+        self.venue, self.rules = venue, rules
+        self.accounts = {
+            label: Account(label, number, len(venue.tickers), rules)
+            for number, label in enumerate(sorted(labels))
+        }
+        self.ledger: Ledger | None = None
+        self.step = 0
+        self.failure: str | None = None
+        self.marks = venue.marks()
+        self._labels = tuple(self.accounts)
+        self._roster = Roster({ticker: index for index, ticker in enumerate(venue.tickers)})
+        self._prices: Floats | None = None
+        self._working: dict[int, tuple[WorkingOrder, ...]] | None = None
+
+    def episode(self, repeat: int = 0, branch: str = "") -> Episode:
+        """What recordings made on this floor are filed under."""
+        setting = self.venue.identity() | asdict(self.rules) | {"traders": len(self.accounts)}
+        return Episode(setting, repeat, branch)
+
+    def begin(self) -> bool:
+        """Bring the market to the moment of decision. False if the venue has no more steps."""
+        venue = self.venue
+        if (executions := venue.begin_step()) is None:
+            return False
+        if executions or venue.step_of_day == 0:
+            self._book(executions, venue.day, max(self.step - 1, 0))
+            self._revalue()
+        return True
+
+    def observe(self, label: str, *, trusted: bool = False) -> Observation:
+        venue, account = self.venue, self.accounts[label]
+        shares = account.shares.copy()
+        shares.setflags(write=False)
+        portfolio = Portfolio(
+            cash=account.cash / UNITS_PER_DOLLAR,
+            net_worth=account.net_worth(self.marks) / UNITS_PER_DOLLAR,
+            starting_cash=self.rules.cash,
+            gross_exposure=account.gross_exposure(self.marks) / UNITS_PER_DOLLAR,
+            max_leverage=self.rules.max_leverage,
+            shares=shares,
+            open_orders=self._working_orders(account),
+            _tickers=venue.tickers,
+            _activity=account.activity,
+        )
+        return Observation(
+            step=self.step,
+            day=venue.day,
+            step_of_day=venue.step_of_day,
+            steps_per_day=venue.steps_per_day,
+            tickers=venue.tickers,
+            prices=self._printed_prices(),
+            portfolio=portfolio,
+            engine=venue.unguarded() if trusted else market_view(venue),
+            _data=venue,
+            _roster=self._roster,
+            _hidden=venue.hidden() if account.privileged else None,
+        )
+
+    def complete(self, answers: Mapping[str, Answer]) -> None:
+        """Vet and send the answers' orders, run the market to the next step, and keep the score."""
+        venue, day = self.venue, self.venue.day
+        batches = [
+            self._take(account, answers.get(account.label)) for account in self.accounts.values()
+        ]
+        if any(batches):
+            arrivals = venue.arrival_order(len(batches)) if len(batches) > 1 else (0,)
+            requests = [request for number in arrivals for request in batches[number]]
+            self._book(venue.submit(requests), day, self.step)
+        self._book(venue.advance(), day, self.step)
+        self._revalue()
+        for account in self.accounts.values():
+            account.steps_in_market += bool(np.count_nonzero(account.shares))
+        if venue.day != day:
+            self._close_day(day)
+        self.step += 1
+
+    def grade_explanation(self, label: str, factor: str | None) -> None:
+        """Note what an agent named as the main factor of the day just closed."""
+        if (truth := self.venue.main_factor()) is not None:
+            self.accounts[label].explanations.append((factor, truth))
+            if self.ledger:
+                self.ledger.explanation(label, self.venue.day - 1, factor)
+
+    def fork(self) -> Self:
+        """An independent copy, with no ledger."""
+        twin = copy.copy(self)
+        twin.venue, twin.ledger = self.venue.fork(), None
+        twin.accounts = {label: account.fork() for label, account in self.accounts.items()}
+        return twin
+
+    def _take(self, account: Account, answer: Answer | None) -> list[Request]:
+        """Enter an answer in the account's record, and return what goes to the market."""
+        if account.ruined:
+            answer = self._closing_out(account)
+        if answer is None or answer == NO_ANSWER:
+            return []
+        if answer.error:
+            account.activity.mistakes.append(Mistake(self.step, answer.error))
+        if answer.usage:
+            account.usage += answer.usage
+        if answer.failure:
+            self._stop_grading(account.label, answer.failure)
+        account.tampered |= answer.tampered
+        issued = account.activity.tickets
+        tickets = [
+            Ticket(number, self.step, *verdict)
+            for number, verdict in enumerate(self._vet(account, answer.orders), len(issued) + 1)
+        ]
+        if self.ledger:
+            self.ledger.decision(account.label, self.observe(account.label), answer, tickets)
+        issued += tickets
+        return [
+            self._request(account, ticket)
+            for ticket in tickets
+            if ticket.accepted or not ticket.reason
+        ]
+
+    def _stop_grading(self, label: str, failure: str) -> None:
+        """One agent's absence changes the market for all who share it, so nobody is graded."""
+        self.failure = self.failure or f"{label}: {failure}"
+        for account in self.accounts.values():
+            account.failure = self.failure
+        self.accounts[label].failure = failure
+
+    def _vet(self, account: Account, orders: tuple[Order, ...]) -> list[Verdict]:
+        if account.ruined or not orders:
+            return [(order, order.quantity, None) for order in orders]
+        working = self._working_orders(account)
+        return RiskCheck(account, self._roster, self._printed_prices(), self.marks, working).vet(
+            orders
+        )
+
+    def _request(self, account: Account, ticket: Ticket) -> Request:
+        ticker, _, limit, stop, take_profit, stop_loss, _ = ticket.order
+        return (
+            ticket.id * len(self._labels) + account.number,  # unique across accounts
+            account.number,
+            self._roster[ticker],
+            ticket.accepted,
+            round(limit * UNITS_PER_DOLLAR) if limit else 0,
+            round(stop * UNITS_PER_DOLLAR) if stop else 0,
+            round(take_profit * UNITS_PER_DOLLAR) if take_profit else 0,
+            round(stop_loss * UNITS_PER_DOLLAR) if stop_loss else 0,
+        )
+
+    def _closing_out(self, account: Account) -> Answer:
+        """The broker's orders for a ruined account: cancel everything, then go flat."""
+        working = dict.fromkeys(order.ticker for order in self._working_orders(account))
+        held = zip(self.venue.tickers, account.shares.tolist(), strict=True)
+        cancels = [Order(ticker, 0) for ticker in working]
+        return Answer((*cancels, *(Order(ticker, -shares) for ticker, shares in held if shares)))
+
+    def _book(self, executions: list[Execution], day: int, step: int) -> None:
+        labels, tickers = self._labels, self.venue.tickers
+        if len(executions) > 1:
+            executions.sort(key=lambda execution: execution[3])
+        for order_id, number, name, tick, quantity, amount, reference, role, other in executions:
+            account, order_id = self.accounts[labels[number]], order_id // len(labels)
+            if ROLES[role] == "cancelled":
+                reason = f"order {order_id} was cancelled: it would have traded with its owner"
+                order = Order(tickers[name], 0)
+                tickets = account.activity.tickets
+                tickets.append(Ticket(len(tickets) + 1, step, order, 0, reason))
+                continue
+            commission = round(amount * self.rules.commission_bps / 10_000)
+            account.cash -= (amount if quantity > 0 else -amount) + commission
+            account.shares[name] += quantity
+            counterparty = labels[other] if other >= 0 else None
+            when = (order_id, step, day, tick, tickers[name])
+            fill = Fill(*when, quantity, amount, reference, commission, ROLES[role], counterparty)
+            account.activity.fills.append(fill)
+            if self.ledger:
+                self.ledger.fill(account.label, fill)
+
+    def _revalue(self) -> None:
+        self.marks, self._prices, self._working = self.venue.marks(), None, None
+        for account in self.accounts.values():
+            account.ruined = account.ruined or account.net_worth(self.marks) <= 0
+
+    def _close_day(self, day: int) -> None:
+        policy_rate = self.venue.macro(None).get("policy_rate", 0.0)
+        for account in self.accounts.values():
+            account.close_day(self.marks, policy_rate)
+            if self.ledger:
+                self.ledger.close(account.label, day, account.cash, account.equity[-1])
+
+    def _printed_prices(self) -> Floats:
+        """The same array serves every agent, so it is made from bytes, which nobody can unlock."""
+        if self._prices is None:
+            self._prices = np.frombuffer(self.venue.prices().tobytes())
+        return self._prices
+
+    def _working_orders(self, account: Account) -> tuple[WorkingOrder, ...]:
+        if self._working is None:
+            self._working = {
+                number: tuple(order._replace(id=order.id // len(self._labels)) for order in orders)
+                for number, orders in self.venue.working_orders().items()
+            }
+        return self._working.get(account.number, ())

@@ -1,0 +1,76 @@
+"""The ledger: a hash-chained audit trail of one episode, from which it can be run again."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from tradefloor.core.canonical import JsonObject
+from tradefloor.core.episode import Episode
+from tradefloor.core.journal import Journal
+from tradefloor.trading.answer import NO_ANSWER, Answer
+from tradefloor.trading.observation import Observation
+from tradefloor.trading.orders import Fill, Ticket
+
+FORMAT, VERSION = "tradefloor.ledger", 1
+
+
+class Ledger:
+    """Turns the floor's events into rows, and hands each to `write`."""
+
+    def __init__(self, write: Callable[[JsonObject], None]) -> None:
+        self._write = write
+
+    def header(self, episode: Episode, labels: Sequence[str], privileged: Sequence[str]) -> None:
+        row = {"type": "header", "format": FORMAT, "version": VERSION, "episode": episode.as_dict()}
+        self._write(row | {"agents": list(labels), "privileged": list(privileged)})
+
+    def decision(
+        self, label: str, seen: Observation, answer: Answer, tickets: list[Ticket]
+    ) -> None:
+        portfolio = seen.portfolio
+        self._write(
+            {
+                "type": "decision",
+                "agent": label,
+                "step": seen.step,
+                "day": seen.day,
+                "observation": {
+                    "prices": dict(zip(seen.tickers, seen.prices.tolist(), strict=True)),
+                    "positions": portfolio.positions,
+                    "cash": portfolio.cash,
+                    "net_worth": portfolio.net_worth,
+                },
+                "answer": answer.as_dict(),
+                "checks": [ticket.as_dict() for ticket in tickets],
+            }
+        )
+
+    def fill(self, label: str, fill: Fill) -> None:
+        self._write({"type": "fill", "agent": label} | fill._asdict())
+
+    def close(self, label: str, day: int, cash: int, net_worth: int) -> None:
+        row = {"type": "close", "agent": label, "day": day}
+        self._write(row | {"cash": cash, "net_worth": net_worth})
+
+    def explanation(self, label: str, day: int, factor: str | None) -> None:
+        self._write({"type": "explanation", "agent": label, "day": day, "factor": factor})
+
+
+def ledger_journal(path: Path | None) -> Journal:
+    return Journal(path, FORMAT, VERSION)
+
+
+class LedgerAgent:
+    """Gives the answers that a ledger holds for one label, and runs no agent's code."""
+
+    def __init__(self, rows: Sequence[JsonObject], label: str, fingerprint: str | None) -> None:
+        self.fingerprint = fingerprint
+        own = [row for row in rows if row.get("agent") == label]
+        self.privileged = label in rows[0]["privileged"]
+        self._answers = {row["step"]: row["answer"] for row in own if row["type"] == "decision"}
+        named = {row["day"]: row["factor"] for row in own if row["type"] == "explanation"}
+        if named:
+            self.explain = lambda observation: named.get(observation.day - 1)
+
+    def act(self, observation: Observation) -> Answer:
+        answer = self._answers.get(observation.step)
+        return NO_ANSWER if answer is None else Answer.from_dict(answer)

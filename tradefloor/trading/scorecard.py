@@ -1,0 +1,163 @@
+"""An account's results. Every figure uses only exact operations, so it is the same everywhere."""
+
+import math
+from collections import Counter
+from dataclasses import asdict, dataclass, fields
+from itertools import accumulate, pairwise
+
+from tradefloor.core.canonical import JsonObject, digest
+from tradefloor.core.episode import Episode
+from tradefloor.core.usage import Usage
+from tradefloor.engine.state import DAYS_PER_YEAR, UNITS_PER_DOLLAR
+from tradefloor.trading.account import Account
+from tradefloor.trading.floor import Floor
+
+# NaN on an ungraded scorecard, and null in its JSON: a provider's failure is never a zero.
+_RESULTS = ("pnl", "return_pct", "final_net_worth", "volatility_pct", "max_drawdown_pct")
+
+
+@dataclass(frozen=True, eq=False)
+class Scorecard:
+    """How one agent did in one episode. Money is in dollars.
+
+    `sharpe` is the annualised mean daily return over its deviation, with no risk-free rate.
+    `turnover` is the value traded over the starting cash. `impact_bps` is what trades cost beyond
+    the printed price. `equity_curve` starts with the starting cash and adds each close.
+    `rejected` counts refused and clipped orders, and `rejections` gives their reasons.
+    `digest` covers the orders, the fills and the equity curve.
+    """
+
+    name: str
+    seed: str | None
+    repeat: int
+    days: int
+    pnl: float
+    return_pct: float
+    final_net_worth: float
+    sharpe: float | None
+    volatility_pct: float
+    max_drawdown_pct: float
+    time_in_market: float
+    trades: int
+    turnover: float
+    impact_bps: float
+    commissions: float
+    financing: float
+    equity_curve: tuple[float, ...]
+    rejected: int
+    rejections: tuple[str, ...]
+    errors: tuple[str, ...]
+    ruined: bool
+    tampered: bool
+    privileged: bool
+    graded: bool
+    failure: str | None
+    explanation_accuracy: float | None
+    explanation_baseline: float | None
+    explanation_edge: float | None
+    usage: Usage
+    digest: str
+    strategy_fingerprint: str | None
+    universe_fingerprint: str | None
+    model_fingerprint: str | None
+
+    def __repr__(self) -> str:
+        if not self.graded:
+            return f"Scorecard({self.name!r}, ungraded: {self.failure!r})"
+        marks = "".join(
+            f", {mark}" for mark in ("ruined", "tampered", "privileged") if getattr(self, mark)
+        )
+        return (
+            f"Scorecard({self.name!r}, pnl={self.pnl:+,.2f}, return={self.return_pct:+.2f}%, "
+            f"trades={self.trades}, rejected={self.rejected}, errors={len(self.errors)}{marks})"
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Scorecard) and self.as_dict() == other.as_dict()
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def as_dict(self) -> JsonObject:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        lists = {name: list(value) for name, value in values.items() if isinstance(value, tuple)}
+        ungraded = {} if self.graded else dict.fromkeys(_RESULTS)
+        return values | lists | ungraded | {"usage": asdict(self.usage)}
+
+    @classmethod
+    def from_dict(cls, stored: JsonObject) -> "Scorecard":
+        tuples = {name: tuple(value) for name, value in stored.items() if isinstance(value, list)}
+        ungraded = {} if stored["graded"] else dict.fromkeys(_RESULTS, math.nan)
+        values: JsonObject = stored | tuples | ungraded | {"usage": Usage(**stored["usage"])}
+        return cls(**values)
+
+
+def score(floor: Floor, label: str, episode: Episode, strategy: str | None = None) -> Scorecard:
+    """An account's scorecard as the floor now stands."""
+    account, setting = floor.accounts[label], episode.setting
+    tickets, fills, mistakes = account.activity
+    traded = sum(fill.amount for fill in fills)
+    rejections = [f"step {t.step}: {t.order.ticker}: {t.reason}" for t in tickets if t.reason]
+    orders = [(ticket.step, ticket.accepted, *ticket.order[:-1]) for ticket in tickets]
+    return Scorecard(
+        name=label,
+        seed=setting.get("seed"),
+        repeat=episode.repeat,
+        days=len(account.equity) - 1,
+        **_performance(account, account.net_worth(floor.marks)),
+        time_in_market=account.steps_in_market / max(floor.step, 1),
+        trades=len({(fill.order_id, fill.quantity > 0) for fill in fills}),
+        turnover=traded / account.starting_cash,
+        impact_bps=10_000 * sum(fill.slippage for fill in fills) / traded if traded else 0.0,
+        commissions=sum(fill.commission for fill in fills) / UNITS_PER_DOLLAR,
+        financing=account.financing / UNITS_PER_DOLLAR,
+        equity_curve=tuple(worth / UNITS_PER_DOLLAR for worth in account.equity),
+        rejected=len(rejections),
+        rejections=tuple(rejections),
+        errors=tuple(f"step {step}: {message}" for step, message in mistakes),
+        ruined=account.ruined,
+        tampered=account.tampered,
+        privileged=account.privileged,
+        graded=account.failure is None,
+        failure=account.failure,
+        **_explanations(account.explanations),
+        usage=account.usage,
+        digest=digest([orders, [fill[:-1] for fill in fills], account.equity]),
+        strategy_fingerprint=strategy,
+        universe_fingerprint=setting.get("universe"),
+        model_fingerprint=setting.get("preset_digest"),
+    )
+
+
+def _performance(account: Account, net_worth: int) -> JsonObject:
+    if account.failure is not None:
+        return dict.fromkeys(_RESULTS, math.nan) | {"sharpe": None}
+    equity, gain = account.equity, net_worth - account.starting_cash
+    returns = [after / before - 1 for before, after in pairwise(equity) if before > 0]
+    mean = math.fsum(returns) / max(len(returns), 1)
+    squares = math.fsum((value - mean) * (value - mean) for value in returns)
+    deviation = math.sqrt(squares / max(len(returns) - 1, 1))
+    peaks = accumulate(equity, max)
+    return {
+        "pnl": gain / UNITS_PER_DOLLAR,
+        "return_pct": 100 * gain / account.starting_cash,
+        "final_net_worth": net_worth / UNITS_PER_DOLLAR,
+        "sharpe": math.sqrt(DAYS_PER_YEAR) * mean / deviation if deviation else None,
+        "volatility_pct": 100 * math.sqrt(DAYS_PER_YEAR) * deviation,
+        "max_drawdown_pct": 100
+        * max(1 - worth / peak for worth, peak in zip(equity, peaks, strict=True)),
+    }
+
+
+def _explanations(answers: list[tuple[str | None, str]]) -> JsonObject:
+    """The baseline is the best that naming one factor every day could have done."""
+    accuracy = baseline = edge = None
+    if answers:
+        accuracy = sum(named == truth for named, truth in answers) / len(answers)
+        baseline = max(Counter(truth for _, truth in answers).values()) / len(answers)
+        edge = accuracy - baseline
+    return {
+        "explanation_accuracy": accuracy,
+        "explanation_baseline": baseline,
+        "explanation_edge": edge,
+    }
