@@ -1,0 +1,5 @@
+"""`python -m tradefloor`."""
+
+from tradefloor.cli import main
+
+main()

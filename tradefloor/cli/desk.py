@@ -1,0 +1,5 @@
+"""The `desk` commands."""
+
+import typer
+
+commands = typer.Typer()

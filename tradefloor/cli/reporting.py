@@ -1,0 +1,5 @@
+"""The `report` command."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""The `mcp` command."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""The `show` command."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""The `init` command."""
+
+import typer
+
+commands = typer.Typer()

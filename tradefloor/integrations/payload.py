@@ -1,0 +1,105 @@
+"""The payload: an observation as JSON, rounded to what a trader would read."""
+
+from collections import Counter
+
+import numpy as np
+
+from tradefloor.core.canonical import JsonObject
+from tradefloor.trading.observation import Activity, Observation
+
+RETURN_DAYS = (1, 5, 20)
+_MOST_REPORTED = 50  # orders, so that a flood of them cannot swell the next prompt
+_POINTS = ("oil", "vix", "fear_greed", "qe_pe_boost")
+
+
+def build_payload(observation: Observation, since: int) -> JsonObject:
+    """What an adapter's agent is shown. `since` is the step of its last decision."""
+    portfolio, market = observation.portfolio, observation.market
+    activity = portfolio.activity(since)
+    return {
+        "day": observation.day,
+        "step": observation.step,
+        "macro": {
+            name: value if isinstance(value, str) else round(value, 1 if name in _POINTS else 4)
+            for name, value in market.macro().items()
+        },
+        "assets": _assets(observation, since),
+        "portfolio": {
+            "cash": round(portfolio.cash, 2),
+            "net_worth": round(portfolio.net_worth, 2),
+            "gross_exposure": round(portfolio.gross_exposure, 2),
+            "max_leverage": portfolio.max_leverage,
+            "open_orders": [
+                {"id": order.id, "symbol": order.ticker, "quantity": order.quantity}
+                | {"limit_price": order.limit_price, "stop_price": order.stop_price}
+                for order in portfolio.open_orders
+            ],
+        },
+        "last_orders": order_outcomes(activity)[:_MOST_REPORTED],
+        "last_error": activity.mistakes[-1].message if activity.mistakes else None,
+    }
+
+
+def _assets(observation: Observation, since: int) -> list[JsonObject]:
+    market, prices = observation.market, observation.prices
+    closes = observation.history.table("close", max(RETURN_DAYS) + 1)
+    # At the open, the last day's return runs from the close before last.
+    extra = observation.step_of_day == 0
+    unknown = [None] * len(prices)
+    returns = [
+        (np.round(100 * (prices / closes[-days - extra] - 1), 1) + 0.0).tolist()
+        if len(closes) >= days + extra
+        else unknown
+        for days in RETURN_DAYS
+    ]
+    headlines: dict[str, list[str]] = {}
+    for item in market.news(max(observation.day - since // observation.steps_per_day, 1)):
+        headlines.setdefault(item.ticker, []).append(f"day {item.day}: {item.headline}")
+    columns = zip(
+        observation.tickers,
+        market.sectors,
+        prices.tolist(),
+        *market.quotes().tolist(),
+        market.average_volumes().astype(np.int64).tolist(),
+        observation.portfolio.shares.tolist(),
+        *returns,
+        strict=True,
+    )
+    return [
+        {
+            "symbol": symbol,
+            "sector": sector,
+            "price": price,
+            "bid": bid,
+            "ask": ask,
+            "avg_volume": volume,
+            "position": position,
+            "return_1d_pct": day,
+            "return_5d_pct": week,
+            "return_20d_pct": month,
+            "news": headlines.get(symbol, []),
+        }
+        for symbol, sector, price, bid, ask, volume, position, day, week, month in columns
+    ]
+
+
+def order_outcomes(activity: Activity) -> list[JsonObject]:
+    """Each order with its verdict and what it filled, then what older orders filled."""
+    filled: Counter[tuple[int, str, bool]] = Counter()
+    paid: Counter[tuple[int, str, bool]] = Counter()
+    for fill in activity.fills:
+        filled[key := (fill.order_id, fill.ticker, fill.quantity > 0)] += fill.quantity
+        paid[key] += fill.amount
+
+    def trades(key: tuple[int, str, bool]) -> JsonObject:
+        shares = filled.pop(key, 0)
+        price = round(paid[key] / abs(shares) / 10_000, 4) if shares else None
+        return {"id": key[0], "symbol": key[1], "filled": shares, "average_price": price}
+
+    outcomes = [
+        trades((ticket.id, ticket.order.ticker, ticket.order.quantity > 0))
+        | {"type": ticket.order.kind, "quantity": ticket.order.quantity}
+        | {"verdict": ticket.verdict, "reason": ticket.reason}
+        for ticket in activity.tickets
+    ]
+    return outcomes + [trades(key) for key in list(filled)]

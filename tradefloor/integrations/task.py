@@ -1,0 +1,39 @@
+"""What an adapter is asked to do. A task says nothing of markets, so any job can set one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from tradefloor.core.canonical import Json, JsonObject
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A function offered to the model. `parameters` is a JSON Schema of its keyword arguments.
+
+    It answers bad arguments with `{"error": ...}` rather than raising, so the model can retry.
+    """
+
+    name: str
+    description: str
+    parameters: JsonObject
+    function: Callable[..., Json]
+
+    def __call__(self, /, **arguments: Json) -> Json:
+        return self.function(**arguments)
+
+
+@dataclass(frozen=True)
+class Task:
+    """One decision to make. `text` is the payload as a model reads it, rendered when first used."""
+
+    payload: JsonObject
+    render: Callable[[JsonObject], str]
+    tools: tuple[Tool, ...] = ()
+    answer_schema: JsonObject | None = None
+    step: int = 0
+    day: int = 0
+
+    @cached_property
+    def text(self) -> str:
+        return self.render(self.payload)

@@ -1,0 +1,64 @@
+"""An adapter's agent on the trading floor: observation to task, and answer to orders."""
+
+from collections.abc import Sequence
+
+from tradefloor.core.errors import DecisionError
+from tradefloor.integrations.assignment import Assignment, Attempt
+from tradefloor.integrations.decision import Decision, parse_decision
+from tradefloor.integrations.payload import build_payload, order_outcomes
+from tradefloor.integrations.prompt import render_payload
+from tradefloor.integrations.task import Task
+from tradefloor.trading.answer import Answer
+from tradefloor.trading.observation import Activity, Observation
+from tradefloor.trading.orders import Order, checked_order
+
+_ANSWER_SCHEMA = Decision.model_json_schema()
+
+
+class Trader:
+    """It remembers nothing between decisions, so a world can be forked or restored under it."""
+
+    waits = True
+
+    def __init__(
+        self, assignment: Assignment, every: int | None, tools: bool | Sequence[str]
+    ) -> None:
+        self.every = every
+        self._assignment, self._tools = assignment, tools
+        self._answer = Answer()
+
+    def act(self, observation: Observation) -> Answer:
+        last_decision = max(observation.step - (self.every or observation.steps_per_day), 0)
+        payload = build_payload(observation, last_decision)
+        task = Task(payload, render_payload, (), _ANSWER_SCHEMA, observation.step, observation.day)
+        self._answer = answer_of(self._assignment.attempt(task))
+        return self._answer
+
+    def settle(self, activity: Activity) -> None:
+        orders = [order.as_dict() for order in self._answer.orders]
+        error = self._answer.error
+        self._assignment.conclude(orders, {"orders": order_outcomes(activity), "error": error})
+
+    def leave(self) -> None:
+        self._assignment.close()
+
+
+def answer_of(attempt: Attempt) -> Answer:
+    """The orders that an attempt asks for, or why it asks for none."""
+    if attempt.error or attempt.failure:
+        return Answer(error=attempt.error, failure=attempt.failure, usage=attempt.usage)
+    try:
+        decision = parse_decision(attempt.processed)
+    except DecisionError as error:
+        return Answer(error=f"DecisionError: {error}", usage=attempt.usage)
+    orders: list[Order | None] = []
+    for action in decision.actions:
+        if action.side == "CANCEL":
+            orders.append(Order(action.symbol, 0))
+        elif action.side != "HOLD":
+            prices = {"limit_price": action.limit_price, "stop_price": action.stop_price}
+            given = {name: price for name, price in prices.items() if price is not None}
+            quantity = action.quantity if action.side == "BUY" else -action.quantity
+            orders.append(checked_order(action.symbol, quantity, **given))
+    orders += [Order(symbol, 0, problem=reason) for symbol, reason in decision.refused]
+    return Answer(tuple(order for order in orders if order is not None), usage=attempt.usage)

@@ -1,0 +1,1 @@
+"""Transcripts of model calls. This package knows no market and no framework."""

@@ -1,0 +1,1 @@
+"""Running agents over markets, and comparing what they did."""

@@ -1,0 +1,124 @@
+"""A run folder: the manifest, the transcripts, the ledgers and the scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from tradefloor.core.canonical import JsonObject
+from tradefloor.core.errors import InputError
+from tradefloor.core.storage import load_document, save_document
+from tradefloor.core.version import __version__
+from tradefloor.studies.market import Market, SimulatedMarket
+from tradefloor.studies.plan import Job, Plan, check_names
+from tradefloor.trading.ledger import ledger_journal
+from tradefloor.trading.scorecard import Scorecard
+
+MANIFEST_FORMAT, MANIFEST_VERSION = "tradefloor.run", 1
+SCORES_FORMAT, SCORES_VERSION = "tradefloor.scores", 1
+
+
+@dataclass(frozen=True)
+class Result:
+    """A finished job. `ledger` and `transcripts` (by label) hold each file's last hash."""
+
+    job: Job
+    scores: dict[str, Scorecard]
+    ledger: str
+    transcripts: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Run:
+    """A study's markets and results, in the plan's order."""
+
+    markets: dict[str, Market]
+    results: list[Result]
+
+    @property
+    def scorecards(self) -> list[Scorecard]:
+        return [card for result in self.results for card in result.scores.values()]
+
+    def scores_document(self) -> JsonObject:
+        """The content of scores.json, and what `--json` prints."""
+        cards = [
+            {"market": result.job.market} | card.as_dict()
+            for result in self.results
+            for card in result.scores.values()
+        ]
+        return {"format": SCORES_FORMAT, "version": SCORES_VERSION, "scorecards": cards}
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._manifest, self._scores = path / "manifest.json", path / "scores.json"
+
+    def file(self, relative: PurePosixPath) -> Path:
+        """A file of this folder. A folder may come from a stranger, so links out are refused."""
+        path = self.path / relative
+        if not path.resolve().is_relative_to(self.path.resolve()):
+            raise InputError(f"{path} leads outside the run folder; replace the link with the file")
+        return path
+
+    def ledger_rows(self, job: Job) -> list[JsonObject]:
+        return list(ledger_journal(self.file(job.ledger)).read())
+
+    def stored_markets(self) -> JsonObject:
+        """The markets that the folder was made for, as JSON; none if it is new."""
+        return dict(self._read_manifest()["markets"]) if self._manifest.exists() else {}
+
+    def save(self, plan: Plan, results: Sequence[Result] | None) -> None:
+        """Write the manifest and scores. With no results, the run is marked as under way."""
+        episodes = [
+            result.job._asdict() | {"ledger": result.ledger, "transcripts": result.transcripts}
+            for result in results or ()
+        ]
+        manifest = {
+            "tradefloor": __version__,
+            "status": "running" if results is None else "finished",
+            "markets": {name: market.as_dict() for name, market in plan.markets.items()},
+            "episodes": episodes,
+        }
+        if results is not None:
+            scores = Run(dict(plan.markets), list(results)).scores_document()
+            save_document(self._scores, SCORES_FORMAT, SCORES_VERSION, scores)
+        save_document(self._manifest, MANIFEST_FORMAT, MANIFEST_VERSION, manifest)
+
+    def load(self) -> Run:
+        """The finished run, as the folder claims it to be."""
+        manifest = self._read_manifest()
+        if manifest.get("status") != "finished":
+            raise InputError(
+                f"the run in {self.path} is unfinished; continue it with tradefloor run"
+            )
+        scores = load_document(self._scores, SCORES_FORMAT, SCORES_VERSION)
+        try:
+            return _parse_run(manifest, scores)
+        except (KeyError, TypeError, AttributeError, ValueError) as error:
+            raise InputError(
+                f"the manifest or scores in {self.path} are damaged ({error!r}); "
+                "restore them from a copy"
+            ) from None
+
+    def _read_manifest(self) -> JsonObject:
+        return load_document(self._manifest, MANIFEST_FORMAT, MANIFEST_VERSION)
+
+
+def _parse_run(manifest: JsonObject, scores: JsonObject) -> Run:
+    check_names("market", manifest["markets"])
+    cards = {}
+    for stored in scores["scorecards"]:
+        market, card = stored.pop("market"), Scorecard.from_dict(stored)
+        cards[market, card.repeat, card.name] = card
+    results = []
+    for episode in manifest["episodes"]:
+        job = Job(episode["market"], int(episode["repeat"]), tuple(episode["labels"]))
+        check_names("label", job.labels)
+        own = {label: cards.pop((job.market, job.repeat, label)) for label in job.labels}
+        results.append(Result(job, own, episode["ledger"], episode["transcripts"]))
+    if len(scores["scorecards"]) != sum(len(result.scores) for result in results):
+        raise ValueError("there are scores for episodes that the manifest does not list")
+    names = dict.fromkeys(result.job.market for result in results)
+    return Run(
+        {name: SimulatedMarket.from_dict(manifest["markets"][name]) for name in names}, results
+    )

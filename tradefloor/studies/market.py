@@ -1,0 +1,127 @@
+"""A market as a study names it, and the running of one episode on it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Protocol
+
+from tradefloor.core.canonical import JsonObject
+from tradefloor.core.errors import ReplayMiss, whole_number
+from tradefloor.engine.draws import check_seed
+from tradefloor.engine.market import MOST_DAYS, Engine
+from tradefloor.engine.preset import Preset, load_preset
+from tradefloor.engine.state import TICKS_PER_DAY
+from tradefloor.engine.universe import Universe
+from tradefloor.scenario.model import Scenario
+from tradefloor.trading.account import Rules
+from tradefloor.trading.floor import Floor
+from tradefloor.trading.ledger import Ledger
+from tradefloor.trading.loop import seated, trade
+from tradefloor.trading.scorecard import Scorecard, score
+from tradefloor.trading.simulated import SimulatedVenue
+
+
+class Market(Protocol):
+    """All that is needed to open the same floor again."""
+
+    @property
+    def days(self) -> int | None:
+        """The length of an episode, or None for as long as the venue lasts."""
+
+    def floor(self, labels: Iterable[str]) -> Floor: ...
+
+    def as_dict(self) -> JsonObject: ...
+
+
+@dataclass(frozen=True)
+class SimulatedMarket:
+    seed: int
+    universe: Universe
+    days: int
+    steps_per_day: int = 6
+    history_days: int = 0
+    scenario: Scenario | None = None
+    preset: Preset = field(default_factory=lambda: load_preset(None))
+    rules: Rules = field(default_factory=Rules)
+
+    def __post_init__(self) -> None:
+        checked = {
+            "seed": check_seed(self.seed),
+            "days": whole_number("days", self.days, 1, MOST_DAYS),
+            "steps_per_day": whole_number("steps_per_day", self.steps_per_day, 1, TICKS_PER_DAY),
+            "history_days": whole_number("history_days", self.history_days, 0, MOST_DAYS),
+        }
+        self.__dict__.update(checked)
+        if self.scenario is not None:
+            self.scenario.check_within(self.days)
+
+    def floor(self, labels: Iterable[str]) -> Floor:
+        engine = Engine(
+            seed=self.seed,
+            universe=self.universe,
+            model=self.preset,
+            history_days=self.history_days,
+        )
+        return Floor(SimulatedVenue(engine, self.steps_per_day, self.scenario), labels, self.rules)
+
+    def as_dict(self) -> JsonObject:
+        return {
+            "kind": "simulated",
+            "seed": str(self.seed),
+            "universe": self.universe.as_list(),
+            "days": self.days,
+            "steps_per_day": self.steps_per_day,
+            "history_days": self.history_days,
+            "scenario": self.scenario and self.scenario.as_dict(),
+            "preset": self.preset.name,
+            "preset_digest": self.preset.fingerprint,
+            "rules": asdict(self.rules),
+        }
+
+    @classmethod
+    def from_dict(cls, stored: JsonObject) -> "SimulatedMarket":
+        preset = load_preset(stored["preset"])
+        if preset.fingerprint != stored["preset_digest"]:
+            raise ReplayMiss(f"preset {preset.name} is not the one that this run was made with")
+        return cls(
+            int(stored["seed"]),
+            Universe.from_list(stored["universe"]),
+            stored["days"],
+            stored["steps_per_day"],
+            stored["history_days"],
+            stored["scenario"] and Scenario.model_validate(stored["scenario"]),
+            preset,
+            Rules(**stored["rules"]),
+        )
+
+
+@dataclass(frozen=True)
+class Played:
+    """A finished episode: the floor as it was left, and each agent's scorecard."""
+
+    floor: Floor
+    scores: dict[str, Scorecard]
+
+
+def play(
+    market: Market,
+    agents: Mapping[str, Any],
+    *,
+    repeat: int = 0,
+    trusted: bool = False,
+    ledger: Ledger | None = None,
+    on_close: Callable[[], None] | None = None,
+) -> Played:
+    """Run one episode, in which all of `agents` share the market."""
+    floor = market.floor(agents)
+    episode = floor.episode(repeat)
+    with seated(floor, agents, episode) as seats:
+        if ledger is not None:
+            floor.ledger = ledger
+            privileged = [seat.label for seat in seats if seat.privileged]
+            ledger.header(episode, list(floor.accounts), privileged)
+        trade(floor, seats, market.days, trusted=trusted, on_close=on_close)
+    scores = {
+        label: score(floor, label, episode, getattr(agent, "fingerprint", None))
+        for label, agent in agents.items()
+    }
+    return Played(floor, scores)

@@ -1,0 +1,144 @@
+"""Carrying out a plan: recording it, replaying it with today's agents, or verifying its folder."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tradefloor.core.canonical import JsonObject, canonical
+from tradefloor.core.errors import ReplayMiss
+from tradefloor.integrations.adapter import Adapter, Mode
+from tradefloor.integrations.replay import ReplayAgent
+from tradefloor.recording.mismatch import change
+from tradefloor.recording.transcript import Transcript
+from tradefloor.studies.folder import Result, Run, RunFolder
+from tradefloor.studies.market import Market, Played, play
+from tradefloor.studies.plan import Job, Plan, check_names
+from tradefloor.trading.ledger import Ledger, LedgerAgent, ledger_journal
+
+Progress = Callable[[], None]  # called at each close of each episode
+
+
+def record(plan: Plan, folder: RunFolder, on_close: Progress | None = None) -> Run:
+    """Replay what the folder has, record the rest, and save the scores."""
+    check_names("label", plan.agents)
+    check_names("market", plan.markets)
+    _check_markets(plan, folder, may_grow=True)
+    if not folder.stored_markets():
+        folder.save(plan, None)
+    results = [_record_job(plan, job, folder, on_close) for job in plan.jobs()]
+    for result in results:
+        _draft(folder, result.job).replace(folder.file(result.job.ledger))
+    folder.save(plan, results)
+    return Run(dict(plan.markets), results)
+
+
+def replay(plan: Plan, folder: RunFolder, on_close: Progress | None = None) -> Run:
+    """Run today's agents against the recording, offline. Nothing is written."""
+    recorded = {result.job: result for result in folder.load().results}
+    _check_markets(plan, folder, may_grow=False)
+    results = []
+    for job in plan.jobs():
+        if job not in recorded:
+            raise ReplayMiss(
+                f"{folder.path} has no episode of {', '.join(job.labels)} on {job.market}, "
+                f"repeat {job.repeat}; record it with tradefloor run"
+            )
+        agents = _agents(plan, job, folder, "replay")
+        played = _rerun(plan.markets[job.market], agents, recorded[job], folder, on_close)
+        results.append(replace(recorded[job], scores=played.scores))
+    return Run(dict(plan.markets), results)
+
+
+def verify(folder: RunFolder, on_close: Progress | None = None) -> Run:
+    """Recompute every score from the record, running no agent's code."""
+    run = folder.load()
+    for _ in reenact(run, folder, on_close):
+        pass
+    return run
+
+
+def reenact(
+    run: Run, folder: RunFolder, on_close: Progress | None = None
+) -> Iterator[tuple[Result, Played]]:
+    """Each episode run again from the record, and checked against what the folder claims."""
+    for result in run.results:
+        job, rows = result.job, folder.ledger_rows(result.job)
+        agents: dict[str, Any] = {}
+        for label, card in result.scores.items():
+            if label in result.transcripts:
+                transcript = Transcript.load(folder.file(job.transcript(label)))
+                agents[label] = ReplayAgent(transcript)
+            else:
+                agents[label] = LedgerAgent(rows, label, card.strategy_fingerprint)
+        yield result, _rerun(run.markets[job.market], agents, result, folder, on_close)
+
+
+def _record_job(plan: Plan, job: Job, folder: RunFolder, on_close: Progress | None) -> Result:
+    agents = _agents(plan, job, folder, "record")
+    draft = _draft(folder, job)
+    draft.unlink(missing_ok=True)
+    journal = ledger_journal(draft)
+    try:
+        market, ledger = plan.markets[job.market], Ledger(journal.append)
+        played = play(market, agents, repeat=job.repeat, ledger=ledger, on_close=on_close)
+    finally:
+        journal.close()
+    adapters = {label: agent for label, agent in agents.items() if isinstance(agent, Adapter)}
+    heads = {label: Transcript(adapter.path).head for label, adapter in adapters.items()}
+    return Result(job, played.scores, journal.head, heads)
+
+
+def _draft(folder: RunFolder, job: Job) -> Path:
+    """Where a ledger grows, so that a run which stops leaves the last finished one whole."""
+    return folder.file(job.ledger.with_suffix(".part"))
+
+
+def _agents(plan: Plan, job: Job, folder: RunFolder, mode: Mode) -> dict[str, Any]:
+    agents = {label: plan.agents[label]() for label in job.labels}
+    return {
+        label: agent.with_transcript(folder.file(job.transcript(label)), mode)
+        if isinstance(agent, Adapter)
+        else agent
+        for label, agent in agents.items()
+    }
+
+
+def _rerun(
+    market: Market,
+    agents: dict[str, Any],
+    recorded: Result,
+    folder: RunFolder,
+    on_close: Progress | None,
+) -> Played:
+    """Play an episode, stopping at the first event or score that differs from the record."""
+    job, path = recorded.job, folder.file(recorded.job.ledger)
+    journal = ledger_journal(path)
+    rows = journal.read()
+
+    def expect(row: JsonObject) -> None:
+        if canonical(old := next(rows, None)) != canonical(row):
+            when = f" on day {row['day']}" if "day" in row else ""
+            sentence = change(f"the {row['type']}{when}", old, row)
+            raise ReplayMiss(f"{path}, line {journal.rows}: {sentence}")
+
+    played = play(market, agents, repeat=job.repeat, ledger=Ledger(expect), on_close=on_close)
+    if next(rows, None) is not None or journal.head != recorded.ledger:
+        raise ReplayMiss(f"{path} does not end where the run does, or is not the manifest's ledger")
+    for label, card in played.scores.items():
+        subject = f"the score of {label} on {job.market}"
+        if sentence := change(subject, recorded.scores[label].as_dict(), card.as_dict()):
+            raise ReplayMiss(f"{folder.path}: {sentence}")
+    return played
+
+
+def _check_markets(plan: Plan, folder: RunFolder, *, may_grow: bool) -> None:
+    """Refuse a market that differs from the one recorded under its name. It may get longer."""
+    for name, stored in folder.stored_markets().items():
+        if name in plan.markets:
+            current = plan.markets[name].as_dict()
+            if may_grow and "days" in stored:
+                current["days"] = stored["days"]
+            if sentence := change("the market", stored, current):
+                remedy = "; give a new folder with --out" if may_grow else ""
+                raise ReplayMiss(f"{folder.path}, {name}: {sentence}{remedy}")
