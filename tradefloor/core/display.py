@@ -1,0 +1,221 @@
+"""Showing a result in a terminal or a notebook, and exporting it. Its text stays text in each."""
+
+import csv
+import html
+import io
+import math
+import re
+import shutil
+import textwrap
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from tradefloor.core.canonical import Json, JsonObject, canonical, pretty
+from tradefloor.core.errors import require
+from tradefloor.core.storage import write_whole
+from tradefloor.core.terminal import printable
+
+MOST_ROWS_SHOWN = 60  # exports have every row
+MOST_CELL_CHARACTERS = 60
+WIDEST_TERMINAL = 100
+_GAP = "  "
+# What makes a spreadsheet read a cell as a formula, in ASCII and in full-width forms.
+_FORMULA = re.compile("\\s*[=+@\uff1d\uff0b\uff0d\uff20-]|[\t\n]")
+
+Destination = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class Column:
+    """One field of a table's rows.
+
+    `format` is a template such as "{:+.2f}%", or a function of the value. Exports hold the value
+    itself, under `key`. A column with no `title` is exported but not shown.
+    """
+
+    key: str
+    title: str | None = None
+    format: str | Callable[[Any], str] = "{}"
+
+    def cell(self, row: Mapping[str, Json]) -> str:
+        """The value as one short, harmless line. An unknown value is a dash, never a zero."""
+        if (value := _known(row.get(self.key))) is None:
+            return "-"
+        text = self.format.format(value) if isinstance(self.format, str) else self.format(value)
+        line = printable(re.sub(r"\s+", " ", text))
+        return (
+            line if len(line) <= MOST_CELL_CHARACTERS else f"{line[: MOST_CELL_CHARACTERS - 3]}..."
+        )
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of JSON values. `title` is a sentence above them, and `notes` are sentences below.
+
+    The first column names each row. An `upright` table is shown with one line for each column,
+    which suits a few rows of many fields.
+    """
+
+    columns: Sequence[Column]
+    rows: Sequence[Mapping[str, Json]]
+    _: KW_ONLY
+    title: str = ""
+    notes: Sequence[str] = ()
+    upright: bool = False
+
+    def records(self) -> list[JsonObject]:
+        """Every row with every column's value, and None for NaN."""
+        keys = dict.fromkeys(column.key for column in self.columns)
+        return [{key: _known(row.get(key)) for key in keys} for row in self.rows]
+
+    def text(self, width: int | None = None) -> str:
+        """Plain text. Columns that do not fit go on in a block below, so no figure is cut."""
+        width = width or min(shutil.get_terminal_size().columns, WIDEST_TERMINAL)
+        notes = "\n".join(_wrapped(note, width) for note in self._footnotes())
+        blocks = [_wrapped(self.title, width), *_blocks(*self._grid(), width), notes]
+        return "\n\n".join(filter(None, blocks))
+
+    def html(self) -> str:
+        """A fragment with no colours of its own, so that it takes on the look of its page."""
+        (headings, *rows), is_text = self._grid()
+        body = "".join(_html_row("td", row, is_text) for row in rows)
+        head = _html_row("th", headings, is_text)
+        table = f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
+        title = (
+            f"<p><strong>{html.escape(printable(self.title))}</strong></p>" if self.title else ""
+        )
+        notes = "".join(f"<p>{html.escape(printable(note))}</p>" for note in self._footnotes())
+        # The classes keep a notebook from reading the text between two dollar signs as TeX.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{title}{table}{notes}</div>'
+
+    def csv(self) -> str:
+        """CSV in which text that a spreadsheet would run as a formula starts with an apostrophe."""
+        out = io.StringIO()
+        writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+        writer.writerow(map(_inert, dict.fromkeys(column.key for column in self.columns)))
+        writer.writerows(map(_inert, record.values()) for record in self.records())
+        return out.getvalue()
+
+    def parquet(self) -> bytes:
+        arrow, parquet = require("pyarrow", "arrow"), require("pyarrow.parquet", "arrow")
+        records, out = self.records(), io.BytesIO()
+        columns = {c.key: [record[c.key] for record in records] for c in self.columns}
+        parquet.write_table(arrow.table(columns), out)
+        return out.getvalue()
+
+    def __str__(self) -> str:
+        return self.text()
+
+    def _repr_html_(self) -> str:
+        return self.html()
+
+    def _grid(self) -> tuple[list[list[str]], list[bool]]:
+        """The cells as shown, headings first, and whether each column is text or figures."""
+        columns = [column for column in self.columns if column.title is not None]
+        rows = self.rows[:MOST_ROWS_SHOWN]
+        grid = [[printable(column.title or "") for column in columns]]
+        grid += [[column.cell(row) for column in columns] for row in rows]
+        if self.upright:
+            return [list(line) for line in zip(*grid, strict=True)], [True] + [False] * len(rows)
+        return grid, [any(isinstance(row.get(c.key), str) for row in rows) for c in columns]
+
+    def _footnotes(self) -> list[str]:
+        hidden = len(self.rows) - MOST_ROWS_SHOWN
+        more = [f"... and {hidden:,} more; an export has every row."] if hidden > 0 else []
+        return [*more, *self.notes]
+
+
+class Displayable:
+    """Gives a result that defines `table` its looks and its exports.
+
+    A dataclass needs `repr=False` to show as its table at Python's own prompt.
+    """
+
+    def table(self) -> Table:
+        raise NotImplementedError
+
+    def as_dict(self) -> JsonObject:
+        """What `to_json` writes. A result with more to say than its table overrides this."""
+        return {"rows": self.table().records()}
+
+    def to_json(self, path: Destination | None = None) -> str:
+        """The result as JSON, also written to `path` if one is given."""
+        return _saved(pretty(self.as_dict()), path)
+
+    def to_csv(self, path: Destination | None = None) -> str:
+        """The table as CSV, also written to `path` if one is given."""
+        return _saved(self.table().csv(), path)
+
+    def to_parquet(self, path: Destination) -> None:
+        """Write the table as Parquet. It needs the `arrow` extra."""
+        write_whole(Path(path), self.table().parquet())
+
+    def __str__(self) -> str:
+        return self.table().text()
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+    def _repr_html_(self) -> str:
+        return self.table().html()
+
+
+def _known(value: Json) -> Json:
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _inert(value: Json) -> Json:
+    if isinstance(value, list | tuple | dict):
+        value = canonical(value).decode()
+    if not isinstance(value, str):
+        return value
+    return printable(f"'{value}" if _FORMULA.match(value) else value)
+
+
+def _saved(text: str, path: Destination | None) -> str:
+    if path is not None:
+        write_whole(Path(path), text.encode())
+    return text
+
+
+def _html_row(tag: str, cells: list[str], is_text: list[bool]) -> str:
+    parts = (
+        f'<{tag} style="text-align:{"left" if left else "right"}">{html.escape(cell)}</{tag}>'
+        for cell, left in zip(cells, is_text, strict=True)
+    )
+    return f"<tr>{''.join(parts)}</tr>"
+
+
+def _wrapped(text: str, width: int) -> str:
+    return "\n".join(
+        textwrap.fill(line, width, break_on_hyphens=False) for line in printable(text).split("\n")
+    )
+
+
+def _blocks(grid: list[list[str]], is_text: list[bool], width: int) -> Iterator[str]:
+    """The grid in as many blocks as the width calls for, each led by the first column."""
+    from rich.cells import cell_len
+
+    if len(grid) == 1:
+        return
+    widths = [max(map(cell_len, column)) for column in zip(*grid, strict=True)]
+    groups = [[0]]
+    for index in range(1, len(widths)):
+        needed = sum(widths[i] + len(_GAP) for i in groups[-1]) + widths[index]
+        if needed > width and len(groups[-1]) > 1:
+            groups.append([0])
+        groups[-1].append(index)
+
+    def padded(cell: str, index: int) -> str:
+        padding = " " * (widths[index] - cell_len(cell))
+        return cell + padding if is_text[index] else padding + cell
+
+    lines = [grid[0], ["-" * size for size in widths], *grid[1:]]
+    for group in groups:
+        yield "\n".join(_GAP.join(padded(line[i], i) for i in group).rstrip() for line in lines)
