@@ -1,0 +1,225 @@
+"""Reading CSV as people and spreadsheets save it. Every cell is text until a number is asked for.
+
+The header is found by its column names, which also settles the separator and skips title rows.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import charset_normalizer
+import numpy as np
+from numpy.dtypes import StringDType
+from numpy.typing import NDArray
+
+from tradefloor.core.errors import InputError, shown
+
+MOST_BYTES = 500_000_000
+MOST_ROWS = 5_000_000
+MOST_CELLS = 60_000_000
+MOST_TITLE_ROWS = 50
+
+Texts = np.ndarray[Any, StringDType]
+DecimalMark = Literal[".", ","]
+
+_SEPARATORS = ",;\t|"
+_BATCH_CELLS = 4_000  # held as Python strings at one time
+_BLANKS = ("", "-", "null", "NULL", "NaN", "nan", "NA", "N/A", "n/a", "#N/A")
+_CURRENCIES_AND_SPACES = "$€£¥ \xa0\u202f"
+_SPACERS = " '\xa0\u202f\u2019"  # between thousands, beside whichever mark is not the decimal one
+
+
+def heading(text: str) -> str:
+    """A column's name without case, spaces or punctuation: `<Adj_Close>` is `adjclose`."""
+    return re.sub(r"[\W_]+", "", text.casefold())
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`cells` is [rows, columns], `lines` is where each row starts, `titles` precede the header."""
+
+    path: Path
+    separator: str
+    titles: list[list[str]]
+    header: list[str]
+    cells: Texts
+    lines: NDArray[np.int64]
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def place(self, row: int) -> str:
+        return f"{self.path}, line {self.lines[row]}"
+
+    def rows(self, which: slice | NDArray[np.bool_]) -> Self:
+        return replace(self, cells=self.cells[which], lines=self.lines[which])
+
+    def columns(self, names: Collection[str]) -> list[int]:
+        """Every column that has one of these names, however it is spelt."""
+        wanted = set(map(heading, names))
+        return [index for index, name in enumerate(self.header) if heading(name) in wanted]
+
+    def column(self, *names: str) -> int | None:
+        """The one column that has the first of these names to be present."""
+        for name in names:
+            if len(found := self.columns([name])) > 1:
+                raise InputError(f"{self.path} has {len(found)} columns named {name!r}; keep one")
+            if found:
+                return found[0]
+        return None
+
+    def texts(self, column: int) -> list[str]:
+        return list(self.cells[:, column].tolist())
+
+    def numbers(
+        self, columns: Sequence[int], decimal: DecimalMark | None = None
+    ) -> NDArray[np.float64]:
+        """These columns as [rows, columns], with NaN for a blank.
+
+        Ask for all of a file's numbers at once: together they show which mark is the decimal one.
+        """
+        cells = self.cells[:, list(columns)]
+        readings, faults = [], []
+        for mark in decimal or ".,":
+            try:
+                readings.append(_read_numbers(cells, mark))
+            except _NotANumber as fault:
+                faults.append(fault.index)
+            if readings and self.separator != ";" and not _has_comma(cells, self.separator):
+                break
+        if not readings:
+            raise self._refusal(columns, max(faults), "is not a number like the others; correct it")
+        differing = np.flatnonzero(np.abs(readings[0] - readings[-1]) > 0)
+        if differing.size:
+            problem = "could have a decimal or a thousands mark; save the file without thousands "
+            raise self._refusal(columns, differing[0], problem + "marks, separated by commas")
+        return readings[0]
+
+    def _refusal(self, columns: Sequence[int], index: int, problem: str) -> InputError:
+        row, column = index // len(columns), columns[index % len(columns)]
+        cell = f"{shown(self.cells[row, column])} under {shown(self.header[column])}"
+        return InputError(f"{self.place(row)}: {cell} {problem}")
+
+
+def read_table(path: Path, names: Collection[str], most_rows: int = MOST_ROWS) -> Table:
+    """The table whose header has the most of `names`. Empty rows and repeated headers are left out.
+
+    Files may be UTF-8, UTF-16 or Windows-1252, separated by commas, semicolons, tabs or bars.
+    """
+    text = _open_text(path)
+    separator, header_line = _find_header(path, text, names)
+    text.seek(0)
+    titles = [_cells(line, separator) for line in islice(text, header_line)]
+    header = titles.pop()
+    while not header[-1]:
+        header.pop()
+    most_rows = min(most_rows, MOST_CELLS // len(header))
+    rows = _rows(path, text, separator, header_line, len(header))
+    cells, lines = [np.empty((0, len(header)), StringDType())], []
+    while batch := list(islice(rows, _BATCH_CELLS // len(header) + 1)):
+        lines += [line for line, _ in batch]
+        cells.append(np.strings.strip(np.array([row for _, row in batch], StringDType())))
+        if len(lines) > most_rows:
+            raise InputError(f"{path} has over {most_rows:,} rows; split it or shorten it")
+    table = Table(path, separator, titles, header, np.concatenate(cells), np.array(lines, np.int64))
+    is_data = (table.cells != "").any(axis=1) & (table.cells != np.array(header)).any(axis=1)
+    return table if is_data.all() else table.rows(is_data)
+
+
+def _open_text(path: Path) -> io.TextIOWrapper:
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise InputError(f"{path} is over {MOST_BYTES:,} bytes; split it or shorten it")
+        with path.open("rb") as file:
+            content = file.read(MOST_BYTES)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
+    match = charset_normalizer.from_bytes(
+        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
+    ).best()
+    if match is None or "\0" in str(match):
+        raise InputError(f"{path} is not text; save it as CSV in UTF-8")
+    return io.TextIOWrapper(io.BytesIO(match.output()), "utf-8", newline="")
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
+
+
+def _find_header(path: Path, text: io.TextIOWrapper, names: Collection[str]) -> tuple[str, int]:
+    """The separator and the line that give the most known names; the first, if several do."""
+    wanted = set(map(heading, names))
+    known = {
+        (separator, number): len(wanted.intersection(map(heading, _cells(line, separator))))
+        for number, line in enumerate(islice(text, MOST_TITLE_ROWS + 1), 1)
+        if len(line) < csv.field_size_limit()
+        for separator in _SEPARATORS
+    }
+    if not any(known.values()):
+        raise InputError(
+            f"{path} has no header row; start it with one that names the columns, "
+            f"such as {', '.join(islice(names, 6))}"
+        )
+    return max(known, key=known.__getitem__)
+
+
+def _rows(
+    path: Path, text: io.TextIOWrapper, separator: str, header_line: int, width: int
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row's first line, and its cells, as many as the header has."""
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
+    line = header_line + 1
+    try:
+        for row in reader:
+            if len(row) != width and "".join(row[width:]).strip():
+                raise InputError(
+                    f"{path}, line {line} has {len(row)} cells and the header has {width}; "
+                    f"put quotes around any value that contains {separator!r}"
+                )
+            if row:
+                yield line, row if len(row) == width else (row + [""] * width)[:width]
+            line = header_line + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line}: {error}; check the quotes in that row") from None
+
+
+class _NotANumber(Exception):
+    def __init__(self, index: int) -> None:
+        self.index = index
+
+
+def _has_comma(cells: Texts, separator: str) -> bool:
+    """Whether a comma could be a decimal mark. Where it separates cells, `1,234` is English."""
+    return separator != "," and bool((np.strings.find(cells, ",") >= 0).any())
+
+
+def _read_numbers(cells: Texts, decimal: str) -> NDArray[np.float64]:
+    if decimal == "." and (plain := _plain_numbers(cells)) is not None:
+        return plain
+    groups = _SPACERS + ("," if decimal == "." else ".")
+    whole = rf"\d*|[1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+"
+    number = re.compile(rf"[-+\u2212]?(?=.?\d)(?:{whole})(?:[{decimal}]\d*)?(?:[eE][-+]?\d\d?)?")
+    plainly = str.maketrans({decimal: ".", "\u2212": "-"} | dict.fromkeys(groups))
+    values = np.full(cells.size, np.nan)
+    for index, cell in enumerate(cells.flat):
+        if number.fullmatch(bare := cell.strip(_CURRENCIES_AND_SPACES)) and len(bare) < 100:
+            values[index] = float(bare.translate(plainly))
+        elif bare not in _BLANKS:
+            raise _NotANumber(index)
+    return values.reshape(cells.shape)
+
+
+def _plain_numbers(cells: Texts) -> NDArray[np.float64] | None:
+    """Numbers as programs write them, read at NumPy's speed; None if any is written otherwise."""
+    is_given = cells != ""
+    try:
+        values = (cells if is_given.all() else np.where(is_given, cells, "nan")).astype(np.float64)
+    except ValueError:
+        return None
+    return None if np.isinf(values).any() else values
