@@ -66,6 +66,11 @@ class Table:
     notes: Sequence[str] = ()
     upright: bool = False
 
+    @property
+    def text_keys(self) -> set[str]:
+        """The columns that hold text, and so are set flush left."""
+        return {key for row in self.rows for key, value in row.items() if isinstance(value, str)}
+
     def records(self) -> list[JsonObject]:
         """Every row with every column's value, and None for NaN."""
         keys = dict.fromkeys(column.key for column in self.columns)
@@ -120,7 +125,8 @@ class Table:
         grid += [[column.cell(row) for column in columns] for row in rows]
         if self.upright:
             return [list(line) for line in zip(*grid, strict=True)], [True] + [False] * len(rows)
-        return grid, [any(isinstance(row.get(c.key), str) for row in rows) for c in columns]
+        text_keys = self.text_keys
+        return grid, [column.key in text_keys for column in columns]
 
     def _footnotes(self) -> list[str]:
         hidden = len(self.rows) - MOST_ROWS_SHOWN
