@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from tradefloor.core.errors import DecisionError
 from tradefloor.integrations.assignment import Assignment, Attempt
 from tradefloor.integrations.decision import Decision, parse_decision
+from tradefloor.integrations.market_tools import chosen_tools, market_tools
 from tradefloor.integrations.payload import build_payload, order_outcomes
 from tradefloor.integrations.prompt import render_payload
 from tradefloor.integrations.task import Task
@@ -24,13 +25,16 @@ class Trader:
         self, assignment: Assignment, every: int | None, tools: bool | Sequence[str]
     ) -> None:
         self.every = every
-        self._assignment, self._tools = assignment, tools
+        self._assignment, self._tools = assignment, chosen_tools(tools)
         self._answer = Answer()
 
     def act(self, observation: Observation) -> Answer:
         last_decision = max(observation.step - (self.every or observation.steps_per_day), 0)
         payload = build_payload(observation, last_decision)
-        task = Task(payload, render_payload, (), _ANSWER_SCHEMA, observation.step, observation.day)
+        tools = market_tools(observation, self._tools)
+        task = Task(
+            payload, render_payload, tools, _ANSWER_SCHEMA, observation.step, observation.day
+        )
         self._answer = answer_of(self._assignment.attempt(task))
         return self._answer
 
