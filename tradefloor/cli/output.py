@@ -3,7 +3,8 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,8 +12,18 @@ from tradefloor.core.canonical import Json, pretty
 from tradefloor.core.redaction import redact
 from tradefloor.core.terminal import printable
 
+if TYPE_CHECKING:
+    from tradefloor.studies.folder import RunFolder
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
 DIFFERENT, UNGRADED = 1, 3  # exit statuses
+
+
+def open_folder(path: Path) -> "RunFolder":
+    """A run folder, whichever kind of market it holds."""
+    from tradefloor.studies.folder import RunFolder
+
+    return RunFolder(path)
 
 
 def print_error(error: Exception) -> None:

@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tradefloor.cli.output import UNGRADED, AsJson, print_json, print_note, progress_bar
+from tradefloor.cli.output import (
+    UNGRADED,
+    AsJson,
+    open_folder,
+    print_json,
+    print_note,
+    progress_bar,
+)
 
 if TYPE_CHECKING:
     from tradefloor.studies.folder import Run
@@ -27,7 +34,7 @@ def run(experiment: Experiment, out: Out = None, as_json: AsJson = False) -> Non
     plan, default = load_experiment(experiment)
     folder = RunFolder(out or default)
     with progress_bar("Running", _days(plan)) as advance:
-        finished = runner.record(plan, folder, advance)
+        finished = runner.run_plan(plan, folder=folder, on_close=advance)
     present(finished, as_json, f"Saved in {folder.path}")
 
 
@@ -50,10 +57,9 @@ def verify(
 ) -> None:
     """Recompute every score from the record. No agent's code runs."""
     from tradefloor.studies import runner
-    from tradefloor.studies.folder import RunFolder
 
     with progress_bar("Verifying", None) as advance:
-        finished = runner.verify(RunFolder(folder), advance)
+        finished = runner.verify(open_folder(folder), advance)
     present(finished, as_json, "Every score follows from the record.")
 
 

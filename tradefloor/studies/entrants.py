@@ -1,5 +1,6 @@
 """Finding the agent that `FILE.py:NAME`, `module:NAME` or a baseline's name stands for."""
 
+import copy
 import importlib
 import importlib.util
 import inspect
@@ -81,21 +82,30 @@ def _file_module(path: Path) -> ModuleType:
     return sys.modules[name]
 
 
-def as_agent(thing: Any) -> Any:
+def as_agent(thing: Any, *, is_fresh: bool = False) -> Any:
     """An agent from an adapter, a native or framework agent, a function, or a factory of one."""
     if not inspect.isclass(thing):
-        if (
-            hasattr(thing, "act")
-            or hasattr(thing, "assign")
-            or (hasattr(thing, "join") and not isinstance(thing, str))
-        ):
-            return adapter_for(thing) or thing
         if (adapter := adapter_for(thing)) is not None:
             return adapter
+        if hasattr(thing, "act"):
+            return thing if is_fresh else _copied(thing)
+        if hasattr(thing, "join") and not isinstance(thing, str):
+            return thing
     if not callable(thing):
         raise InputError(f"{shown(thing)} is not an agent, an adapter or a function that makes one")
     try:
         inspect.signature(thing).bind()
     except TypeError:
         return callable_agent(thing)
-    return as_agent(thing())
+    return as_agent(thing(), is_fresh=True)
+
+
+def _copied(agent: Any) -> Any:
+    """A native agent may keep state, which must not pass from one episode to the next."""
+    try:
+        return copy.deepcopy(agent)
+    except Exception as error:
+        raise InputError(
+            f"each episode needs a fresh {type(agent).__name__}, and it cannot be copied "
+            f"({describe(error)}); name its class, or a function that makes one"
+        ) from error

@@ -1,11 +1,13 @@
 """A run folder: the manifest, the transcripts, the ledgers and the scores."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from tradefloor.core.canonical import JsonObject
-from tradefloor.core.errors import InputError
+from tradefloor.core.errors import InputError, TradefloorError, unknown
 from tradefloor.core.storage import load_document, save_document
 from tradefloor.core.version import __version__
 from tradefloor.studies.market import Market, SimulatedMarket
@@ -25,6 +27,7 @@ class Result:
     scores: dict[str, Scorecard]
     ledger: str
     transcripts: dict[str, str]
+    collected: Any = None
 
 
 @dataclass(frozen=True)
@@ -48,10 +51,18 @@ class Run:
         return {"format": SCORES_FORMAT, "version": SCORES_VERSION, "scorecards": cards}
 
 
+MarketReader = Callable[[JsonObject, "RunFolder"], Market]
+
+
 class RunFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._manifest, self._scores = path / "manifest.json", path / "scores.json"
+    """`readers` open the kinds of market, other than simulated, that its manifest may hold."""
+
+    def __init__(
+        self, path: str | PathLike[str], readers: Mapping[str, MarketReader] | None = None
+    ) -> None:
+        self.path = Path(path)
+        self._readers = readers or {}
+        self._manifest, self._scores = self.path / "manifest.json", self.path / "scores.json"
 
     def file(self, relative: PurePosixPath) -> Path:
         """A file of this folder. A folder may come from a stranger, so links out are refused."""
@@ -93,18 +104,30 @@ class RunFolder:
             )
         scores = load_document(self._scores, SCORES_FORMAT, SCORES_VERSION)
         try:
-            return _parse_run(manifest, scores)
+            return _parse_run(manifest, scores, self._market)
+        except TradefloorError:
+            raise
         except (KeyError, TypeError, AttributeError, ValueError) as error:
             raise InputError(
                 f"the manifest or scores in {self.path} are damaged ({error!r}); "
                 "restore them from a copy"
             ) from None
 
+    def _market(self, stored: JsonObject) -> Market:
+        if stored["kind"] == "simulated":
+            return SimulatedMarket.from_dict(stored)
+        if stored["kind"] not in self._readers:
+            problem = unknown("kind of market", stored["kind"], ["simulated", *self._readers])
+            raise InputError(f"{self._manifest}: {problem}")
+        return self._readers[stored["kind"]](stored, self)
+
     def _read_manifest(self) -> JsonObject:
         return load_document(self._manifest, MANIFEST_FORMAT, MANIFEST_VERSION)
 
 
-def _parse_run(manifest: JsonObject, scores: JsonObject) -> Run:
+def _parse_run(
+    manifest: JsonObject, scores: JsonObject, read_market: Callable[[JsonObject], Market]
+) -> Run:
     check_names("market", manifest["markets"])
     cards = {}
     for stored in scores["scorecards"]:
@@ -119,6 +142,4 @@ def _parse_run(manifest: JsonObject, scores: JsonObject) -> Run:
     if len(scores["scorecards"]) != sum(len(result.scores) for result in results):
         raise ValueError("there are scores for episodes that the manifest does not list")
     names = dict.fromkeys(result.job.market for result in results)
-    return Run(
-        {name: SimulatedMarket.from_dict(manifest["markets"][name]) for name in names}, results
-    )
+    return Run({name: read_market(manifest["markets"][name]) for name in names}, results)

@@ -1,35 +1,52 @@
 """Carrying out a plan: recording it, replaying it with today's agents, or verifying its folder."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from tradefloor.core.canonical import JsonObject, canonical
 from tradefloor.core.errors import ReplayMiss
-from tradefloor.integrations.adapter import Adapter, Mode
 from tradefloor.integrations.replay import ReplayAgent
 from tradefloor.recording.mismatch import change
 from tradefloor.recording.transcript import Transcript
 from tradefloor.studies.folder import Result, Run, RunFolder
+from tradefloor.studies.jobs import Collect, Progress, Work, carry_out_here
 from tradefloor.studies.market import Market, Played, play
 from tradefloor.studies.plan import Job, Plan, check_names
+from tradefloor.studies.spread import Spread
 from tradefloor.trading.ledger import Ledger, LedgerAgent, ledger_journal
 
-Progress = Callable[[], None]  # called at each close of each episode
+DEFAULT_SPREAD = Spread()
 
 
-def record(plan: Plan, folder: RunFolder, on_close: Progress | None = None) -> Run:
-    """Replay what the folder has, record the rest, and save the scores."""
-    check_names("label", plan.agents)
-    check_names("market", plan.markets)
-    _check_markets(plan, folder, may_grow=True)
-    if not folder.stored_markets():
+def run_plan(
+    plan: Plan,
+    spread: Spread = DEFAULT_SPREAD,
+    *,
+    folder: RunFolder | None = None,
+    collect: Collect | None = None,
+    on_close: Progress | None = None,
+) -> Run:
+    """Run every job. In a folder, replay what it has, record the rest, and save the scores.
+
+    Every agent is made before any runs, so that a mistake in one costs no model call, and so that
+    all agree on whether their transcript was there.
+    """
+    if folder is not None:
+        check_names("label", plan.agents)
+        check_names("market", plan.markets)
+        _check_markets(plan, folder, may_grow=True)
+    works = [_work(plan, job, folder, collect) for job in plan.jobs()]
+    entered = [(work, work.agents()) for work in works]
+    if folder is not None and not folder.stored_markets():
         folder.save(plan, None)
-    results = [_record_job(plan, job, folder, on_close) for job in plan.jobs()]
-    for result in results:
-        _draft(folder, result.job).replace(folder.file(result.job.ledger))
-    folder.save(plan, results)
+    by_job = {result.job: result for result in carry_out_here(entered, spread, on_close)}
+    results = [by_job[work.job] for work in works]
+    if folder is not None:
+        for work in works:
+            assert work.ledger_draft is not None
+            work.ledger_draft.replace(folder.file(work.job.ledger))
+        folder.save(plan, results)
     return Run(dict(plan.markets), results)
 
 
@@ -44,7 +61,7 @@ def replay(plan: Plan, folder: RunFolder, on_close: Progress | None = None) -> R
                 f"{folder.path} has no episode of {', '.join(job.labels)} on {job.market}, "
                 f"repeat {job.repeat}; record it with tradefloor run"
             )
-        agents = _agents(plan, job, folder, "replay")
+        agents = _work(plan, job, folder, None).agents("replay")
         played = _rerun(plan.markets[job.market], agents, recorded[job], folder, on_close)
         results.append(replace(recorded[job], scores=played.scores))
     return Run(dict(plan.markets), results)
@@ -74,34 +91,9 @@ def reenact(
         yield result, _rerun(run.markets[job.market], agents, result, folder, on_close)
 
 
-def _record_job(plan: Plan, job: Job, folder: RunFolder, on_close: Progress | None) -> Result:
-    agents = _agents(plan, job, folder, "record")
-    draft = _draft(folder, job)
-    draft.unlink(missing_ok=True)
-    journal = ledger_journal(draft)
-    try:
-        market, ledger = plan.markets[job.market], Ledger(journal.append)
-        played = play(market, agents, repeat=job.repeat, ledger=ledger, on_close=on_close)
-    finally:
-        journal.close()
-    adapters = {label: agent for label, agent in agents.items() if isinstance(agent, Adapter)}
-    heads = {label: Transcript(adapter.path).head for label, adapter in adapters.items()}
-    return Result(job, played.scores, journal.head, heads)
-
-
-def _draft(folder: RunFolder, job: Job) -> Path:
-    """Where a ledger grows, so that a run which stops leaves the last finished one whole."""
-    return folder.file(job.ledger.with_suffix(".part"))
-
-
-def _agents(plan: Plan, job: Job, folder: RunFolder, mode: Mode) -> dict[str, Any]:
-    agents = {label: plan.agents[label]() for label in job.labels}
-    return {
-        label: agent.with_transcript(folder.file(job.transcript(label)), mode)
-        if isinstance(agent, Adapter)
-        else agent
-        for label, agent in agents.items()
-    }
+def _work(plan: Plan, job: Job, folder: RunFolder | None, collect: Collect | None) -> Work:
+    makers = {label: plan.agents[label] for label in job.labels}
+    return Work(job, plan.markets[job.market], makers, folder, collect)
 
 
 def _rerun(

@@ -1,0 +1,93 @@
+"""Carrying out jobs in this process."""
+
+import inspect
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tradefloor.core.errors import RunStopped
+from tradefloor.integrations.adapter import Adapter, Mode
+from tradefloor.recording.transcript import Transcript
+from tradefloor.studies.folder import Result, RunFolder
+from tradefloor.studies.market import Market, Played, play
+from tradefloor.studies.plan import Job
+from tradefloor.studies.spread import Spread, in_threads
+from tradefloor.trading.ledger import Ledger, ledger_journal
+
+Progress = Callable[[], None]  # called at each close of each episode
+Collect = Callable[[Played], Any]
+
+
+@dataclass(frozen=True)
+class Work:
+    """A job with all that it needs, in a form that can be sent to another process."""
+
+    job: Job
+    market: Market
+    makers: Mapping[str, Callable[[], Any]]
+    folder: RunFolder | None
+    collect: Collect | None
+
+    def agents(self, mode: Mode = "record") -> dict[str, Any]:
+        """Fresh agents. In a run folder, each adapter has the folder's transcript for this job."""
+        agents = {label: make() for label, make in self.makers.items()}
+        if self.folder is not None:
+            for label, adapter in adapters_of(agents).items():
+                path = self.folder.file(self.job.transcript(label))
+                agents[label] = adapter.with_transcript(path, mode)
+        return agents
+
+    @property
+    def ledger_draft(self) -> Path | None:
+        """Where the ledger grows, so that a run which stops leaves the last finished one whole."""
+        return self.folder.file(self.job.ledger.with_suffix(".part")) if self.folder else None
+
+    def carry_out(self, agents: Mapping[str, Any], on_close: Progress | None) -> Result:
+        if draft := self.ledger_draft:
+            draft.unlink(missing_ok=True)
+        journal = ledger_journal(draft)
+        try:
+            ledger = Ledger(journal.append) if draft else None
+            played = play(
+                self.market, agents, repeat=self.job.repeat, ledger=ledger, on_close=on_close
+            )
+        finally:
+            journal.close()
+        recorded = adapters_of(agents) if draft else {}
+        heads = {label: Transcript(adapter.path).head for label, adapter in recorded.items()}
+        return Result(
+            self.job, played.scores, journal.head, heads, self.collect and self.collect(played)
+        )
+
+
+def adapters_of(agents: Mapping[str, Any]) -> dict[str, Adapter]:
+    return {label: agent for label, agent in agents.items() if isinstance(agent, Adapter)}
+
+
+def carry_out_here(
+    entered: Sequence[tuple[Work, Mapping[str, Any]]], spread: Spread, on_close: Progress | None
+) -> list[Result]:
+    """Episodes that wait on models overlap on threads. The rest gain nothing by it, and queue."""
+    stopping = threading.Event()
+
+    def close_day() -> None:
+        if stopping.is_set():
+            raise RunStopped("another episode stopped the run")
+        if on_close:
+            on_close()
+
+    def carry_out(entry: tuple[Work, Mapping[str, Any]]) -> Result:
+        return entry[0].carry_out(entry[1], close_day)
+
+    waiting = [entry for entry in entered if any(map(_waits, entry[1].values()))]
+    threaded = {work.job for work, _ in waiting}
+    results = [carry_out(entry) for entry in entered if entry[0].job not in threaded]
+    return results + in_threads(carry_out, waiting, spread.concurrency, stopping.set)
+
+
+def _waits(agent: Any) -> bool:
+    if isinstance(agent, Adapter):
+        return agent.mode == "record"
+    return getattr(agent, "waits", inspect.iscoroutinefunction(getattr(agent, "act", None)))
