@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tradefloor.core.canonical import canonical
 from tradefloor.core.errors import DecisionError
 from tradefloor.integrations.assignment import Assignment, Attempt
 from tradefloor.integrations.decision import Decision, parse_decision
@@ -13,6 +14,7 @@ from tradefloor.trading.answer import Answer
 from tradefloor.trading.observation import Activity, Observation
 from tradefloor.trading.orders import Order, checked_order
 
+_MOST_QUOTED = 2_000  # characters
 _ANSWER_SCHEMA = Decision.model_json_schema()
 
 
@@ -54,7 +56,9 @@ def answer_of(attempt: Attempt) -> Answer:
     try:
         decision = parse_decision(attempt.processed)
     except DecisionError as error:
-        return Answer(error=f"DecisionError: {error}", usage=attempt.usage)
+        raw = attempt.processed
+        said = (raw if isinstance(raw, str) else canonical(raw).decode())[:_MOST_QUOTED]
+        return Answer(error=f"DecisionError: {error}", usage=attempt.usage, said=said or None)
     orders: list[Order | None] = []
     for action in decision.actions:
         if action.side == "CANCEL":
@@ -65,4 +69,5 @@ def answer_of(attempt: Attempt) -> Answer:
             quantity = action.quantity if action.side == "BUY" else -action.quantity
             orders.append(checked_order(action.symbol, quantity, **given))
     orders += [Order(symbol, 0, problem=reason) for symbol, reason in decision.refused]
-    return Answer(tuple(order for order in orders if order is not None), usage=attempt.usage)
+    placed = tuple(order for order in orders if order is not None)
+    return Answer(placed, usage=attempt.usage, said=decision.rationale[:_MOST_QUOTED] or None)

@@ -9,6 +9,7 @@ import numpy as np
 from tradefloor.core.errors import real_number
 from tradefloor.core.usage import Usage
 from tradefloor.engine.state import DAYS_PER_YEAR, UNITS_PER_DOLLAR, Integers
+from tradefloor.trading.answer import Answer
 from tradefloor.trading.observation import Activity
 
 MARGIN_SPREAD = 0.015  # over the policy rate, a year
@@ -41,6 +42,7 @@ class Account:
         self.cash = self.starting_cash = round(rules.cash * UNITS_PER_DOLLAR)
         self.shares: Integers = np.zeros(names, np.int64)
         self.activity = Activity([], [], [])
+        self.answers: dict[int, Answer] = {}  # the agent's own, by step
         self.equity = [self.cash]  # at the start, then at each close
         self.exposure: list[int] = []  # at each close
         self.financing = 0  # interest received, less interest and borrow fees paid
@@ -84,6 +86,7 @@ class Account:
         twin = copy.copy(self)
         twin.shares = self.shares.copy()
         twin.activity = self.activity.since(0)
+        twin.answers = dict(self.answers)
         twin.equity, twin.exposure = list(self.equity), list(self.exposure)
         twin.explanations = list(self.explanations)
         return twin

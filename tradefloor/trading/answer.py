@@ -16,6 +16,7 @@ class Answer(NamedTuple):
     failure: str | None = None
     usage: Usage | None = None
     tampered: bool = False
+    said: str | None = None  # the rationale, or the start of an answer that was no decision
 
     def as_dict(self) -> JsonObject:
         """The fields that are set."""

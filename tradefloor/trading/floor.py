@@ -122,6 +122,8 @@ class Floor:
             answer = self._closing_out(account)
         if answer is None or answer == NO_ANSWER:
             return []
+        if not account.ruined:
+            account.answers[self.step] = answer
         if answer.error:
             account.activity.mistakes.append(Mistake(self.step, answer.error))
         if answer.usage:
