@@ -24,11 +24,8 @@ def verdict(leader: Standing | None, rivals: Sequence[Separation], pairs: int) -
     if leader is None or leader.pnl is None:
         return "There is nothing to rank: every episode is ungraded, tampered with or privileged."
     if not rivals:
-        made = f"{dollars(leader.pnl)} on {'' if leader.markets == 1 else 'average over '}"
-        return (
-            f"{leader.agent} made {made}{counted(leader.markets, 'seed')}. "
-            "There is no other agent to rank it against."
-        )
+        over = "one market" if leader.markets == 1 else f"average over {leader.markets:,} seeds"
+        return f"{leader.agent} made {dollars(leader.pnl)} on {over}, with no rival to rank it by."
     beaten = [rival.b for rival in rivals if rival.winner == leader.agent]
     if len(beaten) == len(rivals):
         closest = max(rivals, key=lambda rival: rival.adjusted_p_value)
@@ -45,8 +42,13 @@ def pair_verdict(pair: Separation, pairs: int) -> str:
         return f"{pair.a} and {pair.b} cannot be compared: no seed counts for both."
     seeds = counted(pair.markets, "seed")
     if pair.ties == pair.markets:
-        where = "the one seed" if pair.markets == 1 else f"all {seeds}"
+        where = "the one market" if pair.markets == 1 else f"all {seeds}"
         return f"{pair.a} and {pair.b} made the same P&L on {where}."
+    if pair.markets == 1:
+        return (
+            f"{pair.a} made {dollars(pair.effect)} against {pair.b}, but one market is too few "
+            f"to decide. No result counts with under {fewest_trials(pairs)} seeds."
+        )
     sign = 1 if pair.wins_a >= pair.wins_b else -1
     ahead, behind = (pair.a, pair.b)[::sign]
     wins, losses = (pair.wins_a, pair.wins_b)[::sign]
@@ -91,7 +93,7 @@ def leaderboard(standings: Sequence[Standing], title: str) -> Table:
     is_uneven = len({line.markets for line in standings}) > 1
     columns = [
         Column("name", "agent"),
-        Column("place", "#"),
+        Column("place"),
         Column("pnl", "P&L", dollars),
         Column("pnl_low", if_any("interval", "95% from"), dollars),
         Column("pnl_high", if_any("interval", "to"), dollars),
