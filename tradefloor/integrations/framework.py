@@ -1,0 +1,74 @@
+"""What the adapters of agent frameworks share: run arguments, and memory kept per episode."""
+
+import copy
+from collections.abc import Callable, Collection, Mapping
+from functools import cache
+from importlib.metadata import version
+from typing import Any, ClassVar
+
+from tradefloor.core.episode import Episode
+from tradefloor.core.errors import InputError, shown, unknown
+from tradefloor.integrations.adapter import Adapter, AdapterInfo, Options
+from tradefloor.integrations.assignment import Assignment
+
+PerEpisode = Callable[[], Mapping[str, Any]]
+
+_installed_version = cache(version)
+
+
+class FrameworkAdapter(Adapter):
+    """Keywords that are not the adapter's own become `arguments` of the framework's run call.
+
+    Each episode is solved by a copy of the adapter, so what `solve` keeps on `self` is that
+    episode's alone.
+    """
+
+    framework: ClassVar[str]
+    distribution: ClassVar[str]
+    # Run arguments that carry a conversation from one run to the next.
+    stateful: ClassVar[Collection[str]] = ()
+
+    def __init__(
+        self,
+        accepted: Collection[str],
+        prompt: str | None,
+        per_episode: PerEpisode | None,
+        keywords: Mapping[str, Any],
+    ) -> None:
+        """`accepted` names the run arguments; `prompt` is the agent's, if it can be read."""
+        options: Any = {"instructions": prompt}
+        self.arguments: dict[str, Any] = {}
+        for name, value in keywords.items():
+            if name in Options.__annotations__:
+                options[name] = value
+            elif name not in accepted:
+                known = [*Options.__annotations__, "per_episode", *accepted]
+                raise InputError(unknown("keyword", name, known))
+            elif name in self.stateful and value is not None:
+                raise InputError(
+                    f"one {name} would be shared by every seed and repeat; give memory=True, "
+                    f'or make one for each episode with per_episode=lambda: {{"{name}": ...}}'
+                )
+            else:
+                self.arguments[name] = value
+        if per_episode is not None and not callable(per_episode):
+            raise InputError(
+                f"per_episode is {shown(per_episode)}; give a function that returns run arguments"
+            )
+        self._accepted, self._per_episode = list(accepted), per_episode
+        info = AdapterInfo(self.framework, framework_version=_installed_version(self.distribution))
+        super().__init__(info, **options)
+
+    def assign(self, episode: Episode) -> Assignment:
+        twin = copy.copy(self)
+        twin.start_episode()
+        return Adapter.assign(twin, episode)
+
+    def start_episode(self) -> None:
+        """Replace whatever must not be shared with other episodes."""
+        fresh = self._per_episode() if self._per_episode else {}
+        if not isinstance(fresh, Mapping):
+            raise InputError(f"per_episode returned {shown(fresh)}; return a dict of run arguments")
+        for name in sorted(fresh.keys() - self._accepted):
+            raise InputError(f"per_episode: {unknown('run argument', name, self._accepted)}")
+        self.arguments = {**self.arguments, **fresh}

@@ -1,0 +1,132 @@
+"""The adapter for LangGraph, and so for the agents of LangChain's `create_agent`."""
+
+import copy
+import inspect
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+from tradefloor.core.background import wait
+from tradefloor.core.errors import DecisionError, InputError, require, shown
+from tradefloor.integrations.framework import FrameworkAdapter, PerEpisode
+from tradefloor.integrations.task import Task
+
+if TYPE_CHECKING:
+    from langgraph.pregel import Pregel
+
+_RUN_ARGUMENTS = ("config", "context", "durability")
+
+
+class LangGraphAdapter(FrameworkAdapter):
+    framework = distribution = "langgraph"
+
+    def __init__(
+        self,
+        graph: "Pregel[Any, Any, Any, Any]",
+        *,
+        input_builder: Callable[..., Any] | None = None,
+        output_parser: Callable[[Any], Any] | None = None,
+        memory: bool = False,
+        asynchronous: bool | None = None,
+        telemetry: bool = False,
+        per_episode: PerEpisode | None = None,
+        **keywords: Any,
+    ) -> None:
+        """Adapt a compiled graph.
+
+        It gets the text in `messages`, and answers in `structured_response` or its last message,
+        unless `input_builder(payload)`, which may also take `text`, and `output_parser(state)` say
+        otherwise. With `memory`, or a checkpointer, its state lasts through an episode. It is run
+        with `ainvoke` if `asynchronous`, which by default is whether a node or a tool needs that.
+        With `telemetry`, LangSmith's tracing stays on. Other keywords are those of every adapter,
+        or `config`, `context` and `durability`; `per_episode()` returns any of these three that
+        each episode needs its own of.
+        """
+        if not isinstance(graph, require("langgraph.pregel", "langgraph").Pregel):
+            remedy = "call its compile() first" if hasattr(graph, "compile") else "give a graph"
+            raise InputError(f"langgraph_agent was given {shown(graph)}; {remedy}")
+        if input_builder is None and not {"messages", "__root__"} & graph.channels.keys():
+            raise InputError(
+                "the graph's state has no `messages`; give langgraph_agent(graph, "
+                "input_builder=lambda payload, text: ..., output_parser=lambda state: ...)"
+            )
+        self.graph, self.memory, self.telemetry = graph, memory, telemetry
+        self.asynchronous = _needs_a_loop(graph) if asynchronous is None else asynchronous
+        self._input_builder, self._output_parser = input_builder, output_parser or _answer
+        self._takes_text = input_builder and "text" in inspect.signature(input_builder).parameters
+        super().__init__(_RUN_ARGUMENTS, None, per_episode, keywords)
+
+    def start_episode(self) -> None:
+        """The user's checkpointer and store are never written: the episode has its own."""
+        from langgraph.checkpoint.memory import InMemorySaver
+        from langgraph.store.memory import InMemoryStore
+
+        super().start_episode()
+        self._asides: dict[str, Any] = {}
+        private: dict[str, Any] = {}
+        if self.memory or self.graph.checkpointer:
+            serde = getattr(self.graph.checkpointer, "serde", None)
+            private["checkpointer"] = InMemorySaver(serde=serde)
+            config = self.arguments.get("config") or {}
+            configurable = {"thread_id": "episode", **config.get("configurable", {})}
+            self.arguments["config"] = {**config, "configurable": configurable}
+        if isinstance(store := self.graph.store, InMemoryStore):
+            private["store"] = twin = copy.copy(store)
+            twin._data, twin._vectors = copy.deepcopy((store._data, store._vectors))
+        if self.graph.cache is not None:
+            private["cache"] = None  # a cached node would skip its model calls in later episodes
+        if private:
+            self.graph = self.graph.copy(private)
+
+    def solve(self, task: Task) -> Any:
+        from langsmith import tracing_context
+
+        from tradefloor.integrations.seams.langchain import Run, seam
+
+        with ExitStack() as stack:
+            if not self.telemetry:
+                stack.enter_context(tracing_context(enabled=False))
+            stack.enter_context(seam.open(Run(task.tools, self._asides)))
+            if self.asynchronous:
+                state = wait(self.graph.ainvoke(self._input(task), **self.arguments))
+            else:
+                state = self.graph.invoke(self._input(task), **self.arguments)
+            if isinstance(state, Mapping) and "__interrupt__" in state:
+                raise DecisionError("the graph stopped at an interrupt, to ask a person")
+            return self._output_parser(state)
+
+    def _input(self, task: Task) -> Any:
+        if self._input_builder is not None:
+            text = {"text": task.text} if self._takes_text else {}
+            return self._input_builder(task.payload, **text)
+        from langchain_core.messages import HumanMessage
+
+        messages = [HumanMessage(task.text)]
+        return {"messages": messages} if "messages" in self.graph.channels else messages
+
+
+def _answer(state: Any) -> Any:
+    from langchain_core.messages import convert_to_messages
+
+    if isinstance(state, Mapping) and state.get("structured_response") is not None:
+        return state["structured_response"]
+    messages = state.get("messages") if isinstance(state, Mapping) else state
+    if not messages or not isinstance(messages, list):
+        return state
+    (last,) = convert_to_messages(messages[-1:])
+    if last.type == "human":
+        raise DecisionError("the graph added no answer to `messages`; give output_parser=")
+    return str(last.text)
+
+
+def _needs_a_loop(graph: Any) -> bool:
+    """Whether a node or a tool, here or in a subgraph, exists only as a coroutine."""
+    for node in graph.nodes.values():
+        for step in (node.bound, *getattr(node.bound, "tools_by_name", {}).values()):
+            is_async = getattr(step, "afunc", None) or getattr(step, "coroutine", None)
+            if is_async and getattr(step, "func", None) is None:
+                return True
+    return any(_needs_a_loop(subgraph) for _, subgraph in graph.get_subgraphs())
+
+
+langgraph_agent = LangGraphAdapter

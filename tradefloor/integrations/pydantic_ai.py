@@ -1,0 +1,62 @@
+"""The adapter for PydanticAI."""
+
+import inspect
+from typing import TYPE_CHECKING, Any
+
+from tradefloor.core.errors import InputError, require, shown
+from tradefloor.integrations.framework import FrameworkAdapter, PerEpisode
+from tradefloor.integrations.task import Task
+
+if TYPE_CHECKING:
+    from pydantic_ai.agent import AbstractAgent
+
+
+class PydanticAIAdapter(FrameworkAdapter):
+    framework, distribution = "pydantic-ai", "pydantic-ai-slim"
+    stateful = ("conversation", "conversation_id", "usage")
+
+    def __init__(
+        self,
+        agent: "AbstractAgent[Any, Any]",
+        *,
+        memory: bool = False,
+        per_episode: PerEpisode | None = None,
+        **keywords: Any,
+    ) -> None:
+        """Adapt a `pydantic_ai.Agent`. Its output is the answer.
+
+        With `memory`, each decision continues the conversation of the episode's last one. Other
+        keywords are those of every adapter, or of `Agent.run`; `per_episode()` returns any of the
+        latter that each episode needs its own of.
+        """
+        agents = require("pydantic_ai.agent", "pydantic-ai")
+        if not isinstance(agent, agents.AbstractAgent):
+            raise InputError(f"pydantic_ai_agent was given {shown(agent)}; give a pydantic_ai.Agent")
+        self.agent, self.memory = agent, memory
+        accepted = list(inspect.signature(agent.run).parameters)[1:]
+        super().__init__(accepted, _static_prompt(agent), per_episode, keywords)
+
+    async def solve(self, task: Task) -> Any:
+        import pydantic_ai
+
+        from tradefloor.integrations.seams.pydantic_ai import Recording, seam, toolset
+
+        pydantic_ai.BANNER_ENABLED = False  # showing it starts a version check over the network
+        arguments = {"infer_name": False} | self.arguments
+        if task.tools:
+            arguments["toolsets"] = [*(self.arguments.get("toolsets") or ()), toolset(task.tools)]
+        with seam.open(Recording()):
+            result = await self.agent.run(task.text, **arguments)
+        if self.memory:
+            self.arguments["message_history"] = result.all_messages()
+        return result.output
+
+
+def _static_prompt(agent: object) -> str | None:
+    """The parts of an agent's prompt that are text rather than functions."""
+    instructions = [source.instruction for source in getattr(agent, "_instructions", ())]
+    parts = [*getattr(agent, "_system_prompts", ()), *instructions]
+    return "\n\n".join(part for part in parts if isinstance(part, str)) or None
+
+
+pydantic_ai_agent = PydanticAIAdapter

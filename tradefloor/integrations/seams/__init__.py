@@ -1,0 +1,1 @@
+"""Where each framework's model calls are caught. A module here imports its framework."""

@@ -1,0 +1,183 @@
+"""The OpenAI Agents SDK's model calls, caught where the runner resolves an agent's model."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+from agents import Agent, FunctionTool, Model, ModelResponse, ModelSettings, RunConfig, Usage
+from agents.run_internal import run_loop
+from openai._models import construct_type
+from openai.types.responses import ResponseOutputItem, ResponseStreamEvent
+
+from tradefloor.core.canonical import Json, JsonObject, canonical
+from tradefloor.integrations.seams.seam import Seam
+from tradefloor.integrations.seams.values import fields_of, plain, settings_of
+from tradefloor.integrations.task import Tool
+from tradefloor.recording.calls import Reply, Request
+
+
+@dataclass
+class Run:
+    """The run of the user's agent. `context` tells it from the runs nested inside it."""
+
+    agent: Agent[Any]
+    tools: Sequence[Tool]
+    context: object = None
+
+
+seam = Seam[Run]("openai-agents")
+
+
+@seam.hook(run_loop, "get_model")
+def _recorded_model(
+    run: Run, get_model: Callable[..., Model], agent: Agent[Any], run_config: RunConfig
+) -> Model:
+    return RecordedModel(get_model(agent, run_config))
+
+
+@seam.hook(run_loop, "get_all_tools")
+async def _with_task_tools(
+    run: Run, get_all_tools: Callable[..., Any], agent: Agent[Any], context: object
+) -> list[Any]:
+    """The task's tools follow a handoff, but are not lent to guardrails and sub-agents."""
+    if run.context is None and agent is run.agent:
+        run.context = context
+    offered = map(_function_tool, run.tools) if context is run.context else ()
+    return [*await get_all_tools(agent, context), *offered]
+
+
+def _function_tool(tool: Tool) -> FunctionTool:
+    async def invoke(_: object, text: str) -> str:
+        try:
+            arguments = orjson.loads(text or "{}")
+        except orjson.JSONDecodeError:
+            arguments = None
+        if not isinstance(arguments, dict):
+            return '{"error":"the arguments must be a JSON object"}'
+        return canonical(tool(**arguments)).decode()
+
+    return FunctionTool(
+        tool.name, tool.description, tool.parameters, invoke, strict_json_schema=False
+    )
+
+
+class RecordedModel(Model):
+    """Sends a model's calls through the recorder, and leaves every other question to it."""
+
+    def __init__(self, inner: Model) -> None:
+        self._inner = inner
+        name = getattr(inner, "model", None)
+        self.model = name if isinstance(name, str) else type(inner).__qualname__
+
+    async def get_response(self, *arguments: Any, **keywords: Any) -> ModelResponse:
+        async def send() -> Reply:
+            response = await self._inner.get_response(*arguments, **keywords)
+            stored = fields_of(response) | {"usage": _usage(response.usage)}
+            stored.pop("request_id", None)
+            return self._reply(plain(stored), stored["usage"])
+
+        stored = await seam.call_async(self._request(*arguments, **keywords), send)
+        response = ModelResponse([], Usage(**stored.pop("usage")), stored.pop("response_id", None))
+        # Built as the OpenAI client builds them, unvalidated: compatible servers omit fields.
+        stored["output"] = [_construct(ResponseOutputItem, item) for item in stored["output"]]
+        vars(response).update(stored)
+        return response
+
+    async def stream_response(self, *arguments: Any, **keywords: Any) -> AsyncIterator[Any]:
+        async def send() -> Reply:
+            stream = self._inner.stream_response(*arguments, **keywords)
+            events = [_event(event) async for event in stream]
+            usage = events[-1].get("response", {}).get("usage") if events else None
+            return self._reply({"events": events}, usage or {})
+
+        request = self._request(*arguments, **keywords, stream=True)
+        for event in (await seam.call_async(request, send))["events"]:
+            yield _construct(ResponseStreamEvent, event)
+            await asyncio.sleep(0)  # as on a network, the consumer runs between events
+
+    def get_default_model_settings(self) -> ModelSettings | None:
+        return self._inner.get_default_model_settings()
+
+    def get_retry_advice(self, request: Any) -> Any:
+        return self._inner.get_retry_advice(request)
+
+    def _get_request_settings(self, settings: ModelSettings, **keywords: Any) -> ModelSettings:
+        return self._inner._get_request_settings(settings, **keywords)
+
+    async def _cleanup_on_run_end(self, owner: object) -> None:
+        await self._inner._cleanup_on_run_end(owner)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._inner, name)
+
+    def _request(
+        self,
+        system_instructions: str | None,
+        input: str | list[Any],
+        model_settings: ModelSettings,
+        tools: list[Any],
+        output_schema: Any,
+        handoffs: list[Any],
+        tracing: object,
+        *,
+        previous_response_id: str | None = None,
+        conversation_id: str | None = None,
+        prompt: Json = None,
+        stream: bool | None = None,
+    ) -> Request:
+        settings = fields_of(model_settings) | {"prompt": prompt, "stream": stream}
+        structured = output_schema is not None and not output_schema.is_plain_text()
+        instructions = {
+            "system": system_instructions,
+            "model": self.model,
+            "settings": settings_of(settings),
+            "tools": [*map(_tool, tools), *map(_handoff, handoffs)],
+            "answer_schema": output_schema.json_schema() if structured else None,
+        }
+        items = [{"role": "user", "content": input}] if isinstance(input, str) else input
+        earlier = [{"previous_response_id": previous_response_id}] if previous_response_id else []
+        return Request(seam.name, instructions, [*earlier, *map(_message, items)])
+
+    def _reply(self, response: Json, usage: JsonObject) -> Reply:
+        tokens = usage.get("input_tokens") or 0, usage.get("output_tokens") or 0
+        return Reply(response, self.model, *tokens)
+
+
+def _tool(tool: Any) -> JsonObject:
+    if isinstance(tool, FunctionTool):
+        return _definition(tool.qualified_name, tool.description, tool.params_json_schema)
+    return {"name": tool.name} | settings_of(fields_of(tool))
+
+
+def _handoff(handoff: Any) -> JsonObject:
+    return _definition(handoff.tool_name, handoff.tool_description, handoff.input_json_schema)
+
+
+def _definition(name: str, description: str, parameters: JsonObject) -> JsonObject:
+    return {"name": name, "description": description, "parameters": parameters}
+
+
+def _message(item: Any) -> JsonObject:
+    message: JsonObject = plain(item)
+    role = "tool" if message.get("type", "").endswith("_output") else "assistant"
+    return {"role": role} | message
+
+
+def _usage(usage: Usage) -> JsonObject:
+    return {
+        name: value for name, value in fields_of(usage).items() if name != "request_usage_entries"
+    }
+
+
+def _event(event: Any) -> JsonObject:
+    """A stream event, less the request's tools: a response echoes them, with their credentials."""
+    stored: JsonObject = plain(event)
+    if "response" in stored:
+        stored["response"]["tools"] = []
+    return stored
+
+
+def _construct(kind: Any, stored: Json) -> Any:
+    return construct_type(type_=kind, value=stored)

@@ -1,0 +1,168 @@
+"""PydanticAI's model calls, caught by a capability that is added to every run."""
+
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+import pydantic_ai
+from pydantic import TypeAdapter
+from pydantic_ai import Agent, FunctionToolset, ModelMessage, ModelResponse, ModelSettings
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+from pydantic_ai.models import (
+    CompletedStreamedResponse,
+    Model,
+    ModelRequestParameters,
+    StreamedResponse,
+)
+from pydantic_ai.models.wrapper import WrapperModel
+from pydantic_ai.tools import ToolDefinition
+
+from tradefloor.core.canonical import Json, JsonObject
+from tradefloor.integrations.seams.seam import Seam
+from tradefloor.integrations.seams.values import fields_of, plain, settings_of
+from tradefloor.integrations.task import Tool
+from tradefloor.recording.calls import Reply, Request
+
+_RESPONSE = TypeAdapter(ModelResponse)
+# When and where a response was made. The recorder keeps the time, and an address may hold a key.
+_UNSTORED = {"timestamp", "request_timestamp", "duration", "provider_url", "failed_attempts"}
+# The fields of a message's part that no model is shown.
+_UNSENT = {"timestamp", "metadata", "dynamic_ref", "context_id", "provider_details", "id"}
+
+
+class Recording(AbstractCapability[Any]):
+    def get_ordering(self) -> CapabilityOrdering:
+        return CapabilityOrdering(position="innermost")  # after the user's own wrappers
+
+    def get_wrapper_model(self, model: Model) -> Model:
+        return RecordedModel(model)
+
+
+seam = Seam[Recording]("pydantic-ai")
+
+
+@seam.hook(Agent, "iter")
+def _with_recording(
+    recording: Recording, iterate: Callable[..., Any], *arguments: Any, **keywords: Any
+) -> Any:
+    capabilities = [*(keywords.pop("capabilities", None) or ()), recording]
+    return iterate(*arguments, capabilities=capabilities, **keywords)
+
+
+def toolset(tools: Sequence[Tool]) -> FunctionToolset[Any]:
+    return FunctionToolset([_function_tool(tool) for tool in tools])
+
+
+def _function_tool(tool: Tool) -> pydantic_ai.Tool[Any]:
+    # A coroutine that never waits, so that parallel calls run in the order the model gave them.
+    async def use(**arguments: Json) -> Json:
+        return tool(**arguments)
+
+    return pydantic_ai.Tool.from_schema(use, tool.name, tool.description, tool.parameters)
+
+
+class RecordedModel(WrapperModel):
+    async def request(
+        self,
+        messages: list[ModelMessage],
+        model_settings: ModelSettings | None,
+        model_request_parameters: ModelRequestParameters,
+    ) -> ModelResponse:
+        call = messages, model_settings, model_request_parameters
+        return await self._recorded(self._request(*call), lambda: self.wrapped.request(*call))
+
+    @asynccontextmanager
+    async def request_stream(
+        self,
+        messages: list[ModelMessage],
+        model_settings: ModelSettings | None,
+        model_request_parameters: ModelRequestParameters,
+        run_context: Any = None,
+    ) -> AsyncGenerator[StreamedResponse]:
+        call = messages, model_settings, model_request_parameters
+
+        async def drained() -> ModelResponse:
+            async with self.wrapped.request_stream(*call, run_context) as stream:
+                async for _ in stream:
+                    pass
+                return stream.get()
+
+        response = await self._recorded(self._request(*call), drained)
+        _, prepared = self.prepare_request(model_settings, model_request_parameters)
+        yield CompletedStreamedResponse(
+            response, model_request_parameters=prepared, replay_events=True
+        )
+
+    async def _recorded(
+        self, request: Request, respond: Callable[[], Awaitable[ModelResponse]]
+    ) -> ModelResponse:
+        async def send() -> Reply:
+            response = await respond()
+            stored = _RESPONSE.dump_python(response, mode="json", exclude=_UNSTORED)
+            tokens = response.usage.input_tokens, response.usage.output_tokens
+            return Reply(_without_nulls(stored), response.model_name or self.model_name, *tokens)
+
+        response = _RESPONSE.validate_python(await seam.call_async(request, send))
+        response.provider_url = self.base_url
+        return response
+
+    def _request(
+        self,
+        messages: list[ModelMessage],
+        model_settings: ModelSettings | None,
+        parameters: ModelRequestParameters,
+    ) -> Request:
+        parts = [part for message in messages for part in _parts(message)]
+        prompts = [part["content"] for part in parts if part["role"] == "system"]
+        prompts += [part.content for part in parameters.instruction_parts or ()]
+        settings = {
+            "thinking": parameters.thinking,
+            **(self.settings or {}),
+            **(model_settings or {}),
+        }
+        instructions = {
+            "system": "\n\n".join(prompts) or None,
+            "model": self.model_name,
+            "settings": settings_of(settings),
+            "tools": [
+                *map(_definition, parameters.declared_function_tools),
+                *(settings_of(fields_of(tool)) for tool in parameters.native_tools),
+            ],
+            "answer_schema": _answer_schema(parameters),
+        }
+        return Request(seam.name, instructions, [p for p in parts if p["role"] != "system"])
+
+
+def _parts(message: ModelMessage) -> Iterator[JsonObject]:
+    for part in message.parts:
+        fields = {name: value for name, value in fields_of(part).items() if name not in _UNSENT}
+        if message.kind == "response":
+            role = "assistant"
+        elif part.part_kind == "system-prompt":
+            role = "system"
+        else:
+            role = "tool" if "tool_name" in fields else "user"
+        if part.part_kind == "retry-prompt" and role == "user":
+            del fields["tool_call_id"]  # drawn at random, since no tool was called
+        yield {"role": role} | plain(fields)
+
+
+def _definition(tool: ToolDefinition) -> JsonObject:
+    parameters = tool.parameters_json_schema
+    return {"name": tool.name, "description": tool.description, "parameters": parameters}
+
+
+def _answer_schema(parameters: ModelRequestParameters) -> JsonObject | None:
+    if parameters.output_object is None and not parameters.output_tools:
+        return None
+    schema = {
+        "mode": parameters.output_mode,
+        "object": plain(parameters.output_object),
+        "template": parameters.prompted_output_template or None,
+        "tools": [*map(_definition, parameters.output_tools)] or None,
+    }
+    return _without_nulls(schema)
+
+
+def _without_nulls(fields: JsonObject) -> JsonObject:
+    return {name: value for name, value in fields.items() if value is not None}

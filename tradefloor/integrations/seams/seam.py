@@ -1,0 +1,69 @@
+"""Hooks into a framework that act only while that framework's adapter is deciding.
+
+No framework has a public hook that reaches an agent started inside a tool, so each seam wraps the
+one method that all of its model calls pass through.
+"""
+
+import functools
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, Generic, TypeVar
+
+from tradefloor.core.canonical import Json
+from tradefloor.recording.calls import Reply, Request
+from tradefloor.recording.take import Take, current_take
+
+State = TypeVar("State")
+Hook = TypeVar("Hook", bound=Callable[..., Any])
+
+
+class Seam(Generic[State]):
+    """While it is open, its hooks are called with the state that it was opened with.
+
+    Anywhere else the framework is untouched. So which seam records a call depends on the adapter
+    in use, and never on what the process happens to have imported.
+    """
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._state: ContextVar[State | None] = ContextVar(name, default=None)
+
+    @contextmanager
+    def open(self, state: State | None) -> Iterator[None]:
+        token = self._state.set(state)
+        try:
+            yield
+        finally:
+            self._state.reset(token)
+
+    def hook(self, owner: object, name: str) -> Callable[[Hook], Hook]:
+        """Route calls of `owner.name` to `hook(state, original, *arguments)`."""
+        original = getattr(owner, name)
+
+        def install(hook: Hook) -> Hook:
+            @functools.wraps(original)
+            def routed(*arguments: Any, **keywords: Any) -> Any:
+                if (state := self._state.get()) is None:
+                    return original(*arguments, **keywords)
+                return hook(state, original, *arguments, **keywords)
+
+            setattr(owner, name, routed)
+            return hook
+
+        return install
+
+    def call(self, request: Request, send: Callable[[], Reply]) -> Json:
+        """The recorder's response. A model that delegates to another is still one call."""
+        with self.open(None):
+            return _take().call(request, send)
+
+    async def call_async(self, request: Request, send: Callable[[], Awaitable[Reply]]) -> Json:
+        with self.open(None):
+            return await _take().call_async(request, send)
+
+
+def _take() -> Take:
+    take = current_take.get()
+    assert take is not None, "a seam is opened only inside a decision"
+    return take

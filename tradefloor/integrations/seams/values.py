@@ -1,0 +1,73 @@
+"""A framework's objects as JSON that is the same on every run and holds no credential."""
+
+import dataclasses
+import re
+from collections.abc import Mapping, Set
+from enum import Enum
+from functools import lru_cache
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from tradefloor.core.canonical import Json, JsonObject, canonical
+
+# How a request travels and who pays for it, as opposed to what it asks.
+_TRANSPORT = re.compile(
+    r"(^|_)(api_?key|token|secret|password|credentials?|authorization|headers|timeout|retry|retries"
+    r"|url|api_base|endpoint|proxy|organization|client|extra_query|prompt_cache_key)$",
+    re.IGNORECASE,
+)
+
+
+def plain(value: Any) -> Json:
+    """`value` as JSON. A model class is its schema, and an opaque object the name of its type."""
+    match value:
+        case Enum():
+            return plain(value.value)
+        case None | str() | int() | float():
+            return value
+        case Mapping():
+            return {str(key): plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return [plain(item) for item in value]
+        case Set():
+            return sorted(map(plain, value), key=canonical)
+        case type():
+            return _schema(value) if issubclass(value, BaseModel) else value.__qualname__
+        case BaseModel():
+            return plain(value.model_dump(exclude_unset=True, warnings=False))
+        case _ if dataclasses.is_dataclass(value):
+            return plain(fields_of(value))
+    return to_jsonable_python(
+        value, bytes_mode="base64", fallback=lambda item: type(item).__qualname__
+    )
+
+
+def fields_of(instance: Any) -> dict[str, Any]:
+    """The public fields of a dataclass that are not None."""
+    return {
+        field.name: value
+        for field in dataclasses.fields(instance)
+        if not field.name.startswith("_") and (value := getattr(instance, field.name)) is not None
+    }
+
+
+def settings_of(settings: Mapping[str, Any]) -> JsonObject:
+    """The settings that can change an answer: none that is unset, and none of the transport's."""
+    kept: JsonObject = {}
+    for name, value in settings.items():
+        if value is None or _TRANSPORT.search(name):
+            continue
+        value = plain(value)
+        # In a JSON Schema, `url` and `timeout` are only the names of properties.
+        if isinstance(value, dict) and "properties" not in value:
+            value = settings_of(value)
+        if value != {}:
+            kept[name] = value
+    return kept
+
+
+@lru_cache(maxsize=256)
+def _schema(model: type[BaseModel]) -> JsonObject:
+    return model.model_json_schema()
