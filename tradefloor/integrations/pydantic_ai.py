@@ -31,7 +31,9 @@ class PydanticAIAdapter(FrameworkAdapter):
         """
         agents = require("pydantic_ai.agent", "pydantic-ai")
         if not isinstance(agent, agents.AbstractAgent):
-            raise InputError(f"pydantic_ai_agent was given {shown(agent)}; give a pydantic_ai.Agent")
+            raise InputError(
+                f"pydantic_ai_agent was given {shown(agent)}; give a pydantic_ai.Agent"
+            )
         self.agent, self.memory = agent, memory
         accepted = list(inspect.signature(agent.run).parameters)[1:]
         super().__init__(accepted, _static_prompt(agent), per_episode, keywords)

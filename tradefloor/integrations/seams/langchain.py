@@ -1,10 +1,12 @@
 """LangChain's chat-model calls, which are a graph's, caught just above the model's cache."""
 
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
 
+import orjson
 from langchain_core.globals import get_llm_cache
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import (
@@ -15,6 +17,7 @@ from langchain_core.messages import (
     ToolMessage,
 )
 from langchain_core.outputs import ChatGeneration, ChatResult
+from pydantic import BaseModel
 
 from tradefloor.core.canonical import Json, JsonObject, canonical, digest
 from tradefloor.core.errors import DecisionError
@@ -209,4 +212,8 @@ def _stored(message: BaseMessage) -> JsonObject:
         if name in AIMessage.model_fields and name != "type" and (value or name == "content")
     }
     stored.get("response_metadata", {}).pop("headers", None)
+    if isinstance(message.additional_kwargs.get("parsed"), BaseModel):
+        # It will be validated again, so it must be what the model said, not what validators made.
+        with suppress(orjson.JSONDecodeError):
+            stored["additional_kwargs"]["parsed"] = orjson.loads(str(message.text))
     return stored

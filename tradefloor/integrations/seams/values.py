@@ -36,7 +36,7 @@ def plain(value: Any) -> Json:
         case type():
             return _schema(value) if issubclass(value, BaseModel) else value.__qualname__
         case BaseModel():
-            return plain(value.model_dump(exclude_unset=True, warnings=False))
+            return plain(value.model_dump(exclude_unset=True, by_alias=True, warnings=False))
         case _ if dataclasses.is_dataclass(value):
             return plain(fields_of(value))
     return to_jsonable_python(
