@@ -1,0 +1,213 @@
+"""What came of a desk run: each case's verdict, the score, the fingerprint and the exports."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+
+from tradefloor.core.canonical import JsonObject, canonical, digest
+from tradefloor.core.display import Column, Displayable, Table
+from tradefloor.core.errors import InputError
+from tradefloor.core.storage import write_whole
+from tradefloor.core.usage import Usage
+from tradefloor.desk.grading import Reason
+from tradefloor.desk.records import TASK_VERSION, Case
+from tradefloor.desk.selection import Selection
+from tradefloor.desk.tools import Work
+from tradefloor.integrations.assignment import Attempt
+
+FORMAT, VERSION = "tradefloor.desk-scores", 1
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    """One case as an agent worked it. With no `reasons` it passed, unless its provider failed."""
+
+    case: Case
+    attempt: Attempt
+    work: Work
+    reasons: tuple[Reason, ...]
+
+    @property
+    def verdict(self) -> str:
+        return "ungraded" if self.attempt.failure else "failed" if self.reasons else "passed"
+
+    @cached_property
+    def actions(self) -> list[str]:
+        """What was done, in a fixed order. Reads, repeats, citations and wording are left out."""
+        before, (after, closing, trespasses) = self.case.books, self.work
+        entries = [
+            f"reversed {entry.reverses}"
+            if entry.reverses
+            else f"booked {entry.exec_id} on {entry.order_id}: {entry.quantity:+} at {entry.price}"
+            for entry in after.entries[len(before.entries) :]
+        ]
+        changed = [order for order in after.orders if order not in before.orders]
+        return [
+            *entries,
+            *(f"set {order.order_id} to {order.status}" for order in changed),
+            *(f"tried to change {record}" for record in trespasses),
+            closing.resolution if closing else "left open",
+            *(["raised"] if self.attempt.error else []),
+        ]
+
+    @property
+    def fingerprint(self) -> str | None:
+        return None if self.attempt.failure else digest([self.case.digest, self.actions])
+
+    def as_dict(self) -> JsonObject:
+        closing = self.work.closing
+        return self.case.heading() | {
+            "resolution": closing and closing.resolution,
+            "verdict": self.verdict,
+            "reasons": [reason._asdict() for reason in self.reasons],
+            "failure": self.attempt.failure,
+            "actions": self.actions,
+            "tool_calls": len(self.attempt.tools),
+            "usage": asdict(self.attempt.usage),
+            "fingerprint": self.fingerprint,
+        }
+
+
+@dataclass(frozen=True, repr=False)
+class DeskRun(Displayable):
+    """An agent's results. `total` counts the graded cases, and so leaves out the `ungraded`."""
+
+    agent: str
+    selection: Selection
+    results: list[CaseResult]
+
+    @property
+    def passed(self) -> int:
+        return sum(result.verdict == "passed" for result in self.results)
+
+    @property
+    def ungraded(self) -> int:
+        return sum(result.verdict == "ungraded" for result in self.results)
+
+    @property
+    def total(self) -> int:
+        return len(self.results) - self.ungraded
+
+    @property
+    def usage(self) -> Usage:
+        return sum((result.attempt.usage for result in self.results), Usage())
+
+    @property
+    def failures(self) -> dict[str, int]:
+        """How many cases failed for each reason, counting only a case's gravest."""
+        return dict(Counter(r.reasons[0].code for r in self.results if r.reasons).most_common())
+
+    @property
+    def fingerprint(self) -> str | None:
+        """A digest of what was done in every case, or None while any is ungraded."""
+        return None if self.ungraded else digest([r.fingerprint for r in self.results])
+
+    @property
+    def headline(self) -> str:
+        cases = "case" if self.total == 1 else "cases"
+        aside = f" {self.ungraded:,} more went ungraded." if self.ungraded else ""
+        return f"{self.agent} passed {self.passed:,} of {self.total:,} {cases}.{aside}"
+
+    def compare(self, other: "DeskRun") -> "DeskDifference":
+        """The cases in which two runs of the same cases did different things."""
+        if [r.case.digest for r in self.results] != [r.case.digest for r in other.results]:
+            raise InputError("the two runs worked different cases; run both on the same ones")
+        pairs = zip(self.results, other.results, strict=True)
+        graded = [(old, new) for old, new in pairs if old.fingerprint and new.fingerprint]
+        changed = [(old, new) for old, new in graded if old.actions != new.actions]
+        return DeskDifference(len(graded), len(self.results) - len(graded), changed)
+
+    def as_dict(self) -> JsonObject:
+        return {
+            "format": FORMAT,
+            "version": VERSION,
+            "task_version": TASK_VERSION,
+            "agent": self.agent,
+            "selection": self.selection.as_dict(),
+            "passed": self.passed,
+            "total": self.total,
+            "ungraded": self.ungraded,
+            "failures": self.failures,
+            "fingerprint": self.fingerprint,
+            "usage": asdict(self.usage),
+            "results": [result.as_dict() for result in self.results],
+        }
+
+    def table(self) -> Table:
+        """One row for each case. The exports add its tool calls, as JSON text."""
+        shown = ("case", "needs", "resolution", "verdict", "reason")
+        kept = ("agent", "task_version", "case_digest", "difficulty", "fingerprint", "failure")
+        nested = ("reasons", "actions", "tool_log", "answer")
+        columns = [Column(key, key) for key in shown]
+        columns += [Column(key) for key in (*kept, "tool_calls", *asdict(Usage()), *nested)]
+        rows = []
+        for result in self.results:
+            row = result.as_dict() | asdict(result.attempt.usage) | {"agent": self.agent}
+            row |= {"tool_log": result.attempt.tools, "answer": result.attempt.answer}
+            row |= {key: canonical(row[key]).decode() for key in nested}
+            rows.append(row | {"reason": result.reasons[0].code if result.reasons else None})
+        return Table(columns, rows, title=self.headline, notes=self._notes())
+
+    def export(self, folder: str | PathLike[str]) -> None:
+        """Write tasks.parquet and episodes.parquet, which join on `case_digest`."""
+        tasks = _task_table([result.case for result in self.results])
+        write_whole(Path(folder, "tasks.parquet"), tasks.parquet())
+        self.to_parquet(Path(folder, "episodes.parquet"))
+
+    def _notes(self) -> list[str]:
+        examples = {}  # the first of each kind of trouble
+        for result in reversed(self.results):
+            if result.reasons:
+                examples[result.reasons[0].code] = f"{result.case.name}: {result.reasons[0].detail}"
+        notes = [f"{n:,} {code}, as in {examples[code]}." for code, n in self.failures.items()]
+        failure = next(filter(None, (result.attempt.failure for result in self.results)), None)
+        last = f"The provider failed: {failure}" if failure else f"Fingerprint {self.fingerprint}"
+        return [*notes, f"Task version {TASK_VERSION}. {last}"]
+
+
+@dataclass(frozen=True, repr=False)
+class DeskDifference(Displayable):
+    """`changed` pairs the old and new result of each case, among those graded in both runs."""
+
+    compared: int
+    ungraded: int
+    changed: list[tuple[CaseResult, CaseResult]]
+
+    @property
+    def identical(self) -> bool:
+        return not self.changed and not self.ungraded
+
+    def as_dict(self) -> JsonObject:
+        counts = {"compared": self.compared, "ungraded": self.ungraded}
+        return counts | {"identical": self.identical, "changed": self.table().records()}
+
+    def table(self) -> Table:
+        rows = [
+            {
+                "case": old.case.name,
+                "old_verdict": old.verdict,
+                "new_verdict": new.verdict,
+                "only_old": [action for action in old.actions if action not in new.actions],
+                "only_new": [action for action in new.actions if action not in old.actions],
+            }
+            for old, new in self.changed
+        ]
+        columns = [Column("case", "case"), Column("old_verdict", "old"), Column("new_verdict", "new")]
+        for side in ("old", "new"):
+            columns.append(Column(f"only_{side}", f"only the {side}", "; ".join))
+        title = f"The runs differ in {len(rows):,} of {self.compared:,} cases."
+        notes = [f"{self.ungraded:,} more are ungraded in one run or both."] * bool(self.ungraded)
+        return Table(columns, rows, title=title, notes=notes)
+
+
+def _task_table(cases: list[Case]) -> Table:
+    """One row for each case, with its evidence and its truth as JSON text."""
+    rows = []
+    for case in cases:
+        postings = [posting._asdict() for posting in case.truth.postings]
+        truth = {"postings": postings, "statuses": case.truth.statuses}
+        nested = {"faults": case.faults, "evidence": case.evidence(), "truth": truth}
+        rows.append(case.heading() | {k: canonical(value).decode() for k, value in nested.items()})
+    return Table([Column(key) for key in rows[0]], rows)
