@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, PrivateAttr, SerializerFunctionWrapHandler, model_serializer
@@ -235,9 +236,12 @@ def _is_number(value: Json) -> bool:
 
 def _name(key: Json) -> str:
     """A key or keyword in lower snake case, however it was spelt."""
-    if not isinstance(key, str):
-        return ""
-    return key if key in _FIELDS else "_".join(_WORD.findall(key[:100])).lower()
+    return _snake_case(key[:100]) if isinstance(key, str) else ""
+
+
+@lru_cache(maxsize=1_000)
+def _snake_case(text: str) -> str:
+    return "_".join(_WORD.findall(text)).lower()
 
 
 def _label(symbol: Json) -> str:

@@ -1,21 +1,28 @@
 """The payload: an observation as JSON, rounded to what a trader would read."""
 
+import math
 from collections import Counter
 
 import numpy as np
 
 from tradefloor.core.canonical import JsonObject
+from tradefloor.engine.state import UNITS_PER_DOLLAR
 from tradefloor.trading.observation import Activity, Observation
 
 RETURN_DAYS = (1, 5, 20)
 _MOST_REPORTED = 50  # orders, so that a flood of them cannot swell the next prompt
 _POINTS = ("oil", "vix", "fear_greed", "qe_pe_boost")
 
+Headlines = dict[str | None, list[str]]  # by ticker; None is the economy
+
 
 def build_payload(observation: Observation, since: int) -> JsonObject:
     """What an adapter's agent is shown. `since` is the step of its last decision."""
     portfolio, market = observation.portfolio, observation.market
     activity = portfolio.activity(since)
+    headlines: Headlines = {}
+    for item in market.news(max(observation.day - since // observation.steps_per_day, 1)):
+        headlines.setdefault(item.ticker, []).append(f"day {item.day}: {item.headline}")
     return {
         "day": observation.day,
         "step": observation.step,
@@ -23,7 +30,8 @@ def build_payload(observation: Observation, since: int) -> JsonObject:
             name: value if isinstance(value, str) else round(value, 1 if name in _POINTS else 4)
             for name, value in market.macro().items()
         },
-        "assets": _assets(observation, since),
+        "news": headlines.get(None, []),
+        "assets": _assets(observation, headlines),
         "portfolio": {
             "cash": round(portfolio.cash, 2),
             "net_worth": round(portfolio.net_worth, 2),
@@ -40,21 +48,17 @@ def build_payload(observation: Observation, since: int) -> JsonObject:
     }
 
 
-def _assets(observation: Observation, since: int) -> list[JsonObject]:
+def _assets(observation: Observation, headlines: Headlines) -> list[JsonObject]:
     market, prices = observation.market, observation.prices
     closes = observation.history.table("close", max(RETURN_DAYS) + 1)
     # At the open, the last day's return runs from the close before last.
     extra = observation.step_of_day == 0
-    unknown = [None] * len(prices)
-    returns = [
-        (np.round(100 * (prices / closes[-days - extra] - 1), 1) + 0.0).tolist()
-        if len(closes) >= days + extra
-        else unknown
-        for days in RETURN_DAYS
-    ]
-    headlines: dict[str, list[str]] = {}
-    for item in market.news(max(observation.day - since // observation.steps_per_day, 1)):
-        headlines.setdefault(item.ticker, []).append(f"day {item.day}: {item.headline}")
+    then = np.full((len(RETURN_DAYS), len(prices)), np.nan)
+    for row, days in enumerate(RETURN_DAYS):
+        if len(closes) >= days + extra:
+            then[row] = closes[-days - extra]
+    percents = np.rint(1000 * (prices / then - 1)) / 10 + 0.0  # adding zero clears a minus zero
+    returns = [[None if math.isnan(value) else value for value in row] for row in percents.tolist()]
     columns = zip(
         observation.tickers,
         market.sectors,
@@ -80,6 +84,7 @@ def _assets(observation: Observation, since: int) -> list[JsonObject]:
             "news": headlines.get(symbol, []),
         }
         for symbol, sector, price, bid, ask, volume, position, day, week, month in columns
+        if price > 0
     ]
 
 
@@ -93,7 +98,7 @@ def order_outcomes(activity: Activity) -> list[JsonObject]:
 
     def trades(key: tuple[int, str, bool]) -> JsonObject:
         shares = filled.pop(key, 0)
-        price = round(paid[key] / abs(shares) / 10_000, 4) if shares else None
+        price = round(paid[key] / abs(shares) / UNITS_PER_DOLLAR, 4) if shares else None
         return {"id": key[0], "symbol": key[1], "filled": shares, "average_price": price}
 
     outcomes = [

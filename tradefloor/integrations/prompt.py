@@ -32,7 +32,7 @@ def render_payload(payload: JsonObject) -> str:
             " ".join(_COLUMNS.values()),
             *(" ".join([_cell(asset[column]) for column in _COLUMNS]) for asset in assets),
         ],
-        "News": [headline for asset in assets for headline in asset["news"]],
+        "News": payload["news"] + [headline for asset in assets for headline in asset["news"]],
         "Your portfolio": [_pairs(portfolio)],
         "Your open orders (negative sells)": [_pairs(order) for order in open_orders],
         "Your last orders (negative sells)": [_pairs(order) for order in payload["last_orders"]],

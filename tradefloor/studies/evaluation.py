@@ -10,7 +10,7 @@ from tradefloor.engine.universe import Instrument, as_universe
 from tradefloor.scenario.model import Scenario, as_scenario
 from tradefloor.studies.market import SimulatedMarket, play
 from tradefloor.trading.account import Rules
-from tradefloor.trading.scorecard import Scorecard
+from tradefloor.trading.scorecard import Scores
 
 
 def simulated_market(
@@ -57,7 +57,7 @@ def evaluate(
     commission_bps: float = 0.0,
     borrow_fee: float = 0.0,
     trusted_agents: bool = False,
-) -> dict[str, Scorecard]:
+) -> Scores:
     """Run each agent on its own copy of the same market, and return the scorecards by label.
 
     `history_days` closed days precede day 0. `trusted_agents` makes `obs.engine` the engine itself.
@@ -79,7 +79,7 @@ def evaluate(
         commission_bps=commission_bps,
         borrow_fee=borrow_fee,
     )
-    return {
-        label: play(market, {label: agent}, trusted=trusted_agents).scores[label]
+    return Scores(
+        (label, play(market, {label: agent}, trusted=trusted_agents).scores[label])
         for label, agent in agents.items()
-    }
+    )

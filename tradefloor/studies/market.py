@@ -120,8 +120,5 @@ def play(
             privileged = [seat.label for seat in seats if seat.privileged]
             ledger.header(episode, list(floor.accounts), privileged)
         trade(floor, seats, market.days, trusted=trusted, on_close=on_close)
-    scores = {
-        label: score(floor, label, episode, getattr(agent, "fingerprint", None))
-        for label, agent in agents.items()
-    }
-    return Played(floor, scores)
+    scores = {seat.label: score(floor, seat.label, episode, seat.fingerprint) for seat in seats}
+    return Played(floor, {label: scores[label] for label in agents})

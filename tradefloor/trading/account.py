@@ -8,7 +8,7 @@ import numpy as np
 
 from tradefloor.core.errors import real_number
 from tradefloor.core.usage import Usage
-from tradefloor.engine.state import DAYS_PER_YEAR, UNITS_PER_DOLLAR, Integers
+from tradefloor.engine.state import UNITS_PER_DOLLAR, Integers
 from tradefloor.trading.answer import Answer
 from tradefloor.trading.observation import Activity
 
@@ -63,7 +63,7 @@ class Account:
     def gross_exposure(self, marks: Integers) -> int:
         return int(np.abs(self.shares).dot(marks))
 
-    def close_day(self, marks: Integers, policy_rate: float) -> None:
+    def close_day(self, marks: Integers, policy_rate: float, days_per_year: float) -> None:
         """Charge a day's financing and note the net worth. Short proceeds earn no interest."""
         gross, rules = self.gross_exposure(marks), self.rules
         short = (gross - int(self.shares.dot(marks))) // 2
@@ -72,7 +72,7 @@ class Account:
             yearly += self.cash * (policy_rate + MARGIN_SPREAD)
         elif self.cash > short and rules.cash_interest:
             yearly += (self.cash - short) * policy_rate
-        financing = round(yearly / DAYS_PER_YEAR)
+        financing = round(yearly / days_per_year)
         self.cash += financing
         self.financing += financing
         self.equity.append(self.net_worth(marks))

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from tradefloor.core.episode import Episode
-from tradefloor.engine.state import UNITS_PER_DOLLAR, Floats
+from tradefloor.engine.state import DAYS_PER_YEAR, UNITS_PER_DOLLAR, Floats
 from tradefloor.trading.account import Account, Rules
 from tradefloor.trading.answer import NO_ANSWER, Answer
 from tradefloor.trading.ledger import Ledger
@@ -25,8 +25,14 @@ from tradefloor.trading.venue import ROLES, Execution, Request, Venue, WorkingOr
 class Floor:
     """Accounts are numbered in the order of their sorted labels, however they were listed."""
 
-    def __init__(self, venue: Venue, labels: Iterable[str], rules: Rules) -> None:
-        self.venue, self.rules = venue, rules
+    def __init__(
+        self,
+        venue: Venue,
+        labels: Iterable[str],
+        rules: Rules,
+        days_per_year: float = DAYS_PER_YEAR,
+    ) -> None:
+        self.venue, self.rules, self.days_per_year = venue, rules, days_per_year
         self.accounts = {
             label: Account(label, number, len(venue.tickers), rules)
             for number, label in enumerate(sorted(labels))
@@ -88,13 +94,15 @@ class Floor:
         """Vet and send the answers' orders, run the market to the next step, and keep the score."""
         venue, day = self.venue, self.venue.day
         batches = [
-            self._take(account, answers.get(account.label)) for account in self.accounts.values()
+            self._take(account, answers.get(label)) if label in answers or account.ruined else []
+            for label, account in self.accounts.items()
         ]
         if any(batches):
             arrivals = venue.arrival_order(len(batches)) if len(batches) > 1 else (0,)
             requests = [request for number in arrivals for request in batches[number]]
             self._book(venue.submit(requests), day, self.step)
-        self._book(venue.advance(), day, self.step)
+        if executions := venue.advance():
+            self._book(executions, day, self.step)
         self._revalue()
         for account in self.accounts.values():
             account.steps_in_market += bool(np.count_nonzero(account.shares))
@@ -210,7 +218,7 @@ class Floor:
     def _close_day(self, day: int) -> None:
         policy_rate = self.venue.macro(None).get("policy_rate", 0.0)
         for account in self.accounts.values():
-            account.close_day(self.marks, policy_rate)
+            account.close_day(self.marks, policy_rate, self.days_per_year)
             if self.ledger:
                 self.ledger.close(account.label, day, account.cash, account.equity[-1])
 

@@ -13,6 +13,7 @@ from tradefloor.engine.state import UNITS_PER_DOLLAR
 MOST_SHARES = 10**12
 MOST_ORDERS = 100_000  # in one answer
 _LOWEST_PRICE, _HIGHEST_PRICE = 0.0001, 1e7
+_MOST_DOLLARS = 1e14  # so that one fill's amount fits in 64 bits
 
 
 @dataclass(frozen=True)
@@ -178,6 +179,8 @@ def checked_order(ticker: str, quantity: object, **prices: object) -> Order | No
     for field, price in prices.items():
         if not _LOWEST_PRICE <= _number(price) <= _HIGHEST_PRICE:
             return Order(ticker, 0, problem=f"{field} {shown(price)} is not a price above zero")
+        if abs(shares) * _number(price) > _MOST_DOLLARS:
+            return Order(ticker, 0, problem=f"the order is worth over ${_MOST_DOLLARS:,.0f}")
     rounded = {field: round(_number(price), 4) for field, price in prices.items()}
     return Order(ticker, int(shares))._replace(**rounded)  # type: ignore[arg-type]
 

@@ -72,6 +72,8 @@ class RiskCheck:
             self._change(name, self._shares[name], (0, 0))
             self._counts[name] = 0
             return order, 0, None
+        if not self._marks[name]:
+            return order, 0, f"{order.ticker} has no price yet"
         if (rests or order.stop_loss) and (problem := self._resting_problem(order, name)):
             return order, 0, problem
         accepted = self._affordable(name, order.quantity)

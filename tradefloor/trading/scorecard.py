@@ -2,13 +2,15 @@
 
 import math
 from collections import Counter
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, fields, replace
 from itertools import accumulate, pairwise
 
 from tradefloor.core.canonical import JsonObject, digest
+from tradefloor.core.display import Column, Displayable, Table
 from tradefloor.core.episode import Episode
 from tradefloor.core.usage import Usage
-from tradefloor.engine.state import DAYS_PER_YEAR, UNITS_PER_DOLLAR
+from tradefloor.engine.state import UNITS_PER_DOLLAR
 from tradefloor.trading.account import Account
 from tradefloor.trading.floor import Floor
 
@@ -16,8 +18,20 @@ from tradefloor.trading.floor import Floor
 _RESULTS = ("pnl", "return_pct", "final_net_worth", "volatility_pct", "max_drawdown_pct")
 
 
+_SHOWN = {
+    "name": ("Agent", "{}"),
+    "pnl": ("P&L", "{:+,.2f}"),
+    "return_pct": ("Return", "{:+.2f}%"),
+    "sharpe": ("Sharpe", "{:.2f}"),
+    "max_drawdown_pct": ("Drawdown", "{:.2f}%"),
+    "trades": ("Trades", "{:,}"),
+    "rejected": ("Rejected", "{:,}"),
+    "error_count": ("Errors", "{:,}"),
+}
+
+
 @dataclass(frozen=True, eq=False)
-class Scorecard:
+class Scorecard(Displayable):
     """How one agent did in one episode. Money is in dollars.
 
     `sharpe` is the annualised mean daily return over its deviation, with no risk-free rate.
@@ -61,16 +75,22 @@ class Scorecard:
     universe_fingerprint: str | None
     model_fingerprint: str | None
 
+    @property
+    def marks(self) -> list[str]:
+        """Which of ruined, tampered and privileged apply."""
+        return [mark for mark in ("ruined", "tampered", "privileged") if getattr(self, mark)]
+
     def __repr__(self) -> str:
         if not self.graded:
             return f"Scorecard({self.name!r}, ungraded: {self.failure!r})"
-        marks = "".join(
-            f", {mark}" for mark in ("ruined", "tampered", "privileged") if getattr(self, mark)
-        )
+        marks = "".join(f", {mark}" for mark in self.marks)
         return (
             f"Scorecard({self.name!r}, pnl={self.pnl:+,.2f}, return={self.return_pct:+.2f}%, "
             f"trades={self.trades}, rejected={self.rejected}, errors={len(self.errors)}{marks})"
         )
+
+    def table(self) -> Table:
+        return replace(_table([self]), upright=True)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Scorecard) and self.as_dict() == other.as_dict()
@@ -92,6 +112,31 @@ class Scorecard:
         return cls(**values)
 
 
+class Scores(Displayable, dict[str, Scorecard]):
+    """Scorecards by label."""
+
+    def table(self) -> Table:
+        return _table(self.values())
+
+    def as_dict(self) -> JsonObject:
+        return {label: card.as_dict() for label, card in self.items()}
+
+
+def _table(cards: Collection[Scorecard]) -> Table:
+    rows, notes = [], []
+    for card in cards:
+        row = card.as_dict()
+        usage = row.pop("usage")
+        rows.append(row | usage | {"error_count": len(card.errors)})
+        notes += [f"{card.name} is ungraded: {card.failure}"] * (not card.graded)
+        notes += [f"{card.name} is marked {mark}." for mark in card.marks]
+        notes += [f"{card.name}'s first error: {error}" for error in card.errors[:1]]
+    exported = [Column(key) for key in rows[0] if key not in _SHOWN] if rows else []
+    return Table(
+        [*(Column(key, *look) for key, look in _SHOWN.items()), *exported], rows, notes=notes
+    )
+
+
 def score(floor: Floor, label: str, episode: Episode, strategy: str | None = None) -> Scorecard:
     """An account's scorecard as the floor now stands."""
     account, setting = floor.accounts[label], episode.setting
@@ -104,7 +149,7 @@ def score(floor: Floor, label: str, episode: Episode, strategy: str | None = Non
         seed=setting.get("seed"),
         repeat=episode.repeat,
         days=len(account.equity) - 1,
-        **_performance(account, account.net_worth(floor.marks)),
+        **_performance(account, account.net_worth(floor.marks), floor.days_per_year),
         time_in_market=account.steps_in_market / max(floor.step, 1),
         trades=len({(fill.order_id, fill.quantity > 0) for fill in fills}),
         turnover=traded / account.starting_cash,
@@ -129,7 +174,7 @@ def score(floor: Floor, label: str, episode: Episode, strategy: str | None = Non
     )
 
 
-def _performance(account: Account, net_worth: int) -> JsonObject:
+def _performance(account: Account, net_worth: int, days_per_year: float) -> JsonObject:
     if account.failure is not None:
         return dict.fromkeys(_RESULTS, math.nan) | {"sharpe": None}
     equity, gain = account.equity, net_worth - account.starting_cash
@@ -142,8 +187,8 @@ def _performance(account: Account, net_worth: int) -> JsonObject:
         "pnl": gain / UNITS_PER_DOLLAR,
         "return_pct": 100 * gain / account.starting_cash,
         "final_net_worth": net_worth / UNITS_PER_DOLLAR,
-        "sharpe": math.sqrt(DAYS_PER_YEAR) * mean / deviation if deviation else None,
-        "volatility_pct": 100 * math.sqrt(DAYS_PER_YEAR) * deviation,
+        "sharpe": math.sqrt(days_per_year) * mean / deviation if deviation else None,
+        "volatility_pct": 100 * math.sqrt(days_per_year) * deviation,
         "max_drawdown_pct": 100
         * max(1 - worth / peak for worth, peak in zip(equity, peaks, strict=True)),
     }

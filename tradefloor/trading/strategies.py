@@ -106,7 +106,7 @@ class Strategy:
     """A spec at work in one episode."""
 
     def __init__(self, spec: StrategySpec) -> None:
-        self.spec = spec
+        self.spec, self.fingerprint = spec, spec.fingerprint
         self.every = 1 if spec.cadence == "step" else None
         self.privileged = any(signal.kind == "oracle" for signal in spec.signals)
         self._longest = max(signal.lookback_days for signal in spec.signals)
@@ -126,12 +126,11 @@ class Strategy:
         if len(self._seen) > self._decisions(observation, self._longest) + 1:
             self._seen.popleft()
         values = [self._value(signal, observation) for signal in spec.signals]
-        if any(value is None for value in values):
-            return None
+        for value in values:
+            equities = equities[np.isfinite(value[equities])]
         ranks = [
             signal.weight * value[equities].argsort(kind="stable").argsort()
             for signal, value in zip(spec.signals, values, strict=True)
-            if value is not None
         ]
         order = equities[sum(ranks[1:], ranks[0]).argsort(kind="stable")]
         if count := min(spec.top_k, len(order) // 2):
@@ -151,8 +150,8 @@ class Strategy:
     def _decisions(self, observation: Observation, days: float) -> int:
         return max(round(days * (observation.steps_per_day if self.every else 1)), 1)
 
-    def _value(self, signal: Signal, observation: Observation) -> Floats | None:
-        """A number for each name, higher for a better buy; None until there is enough history."""
+    def _value(self, signal: Signal, observation: Observation) -> Floats:
+        """A number for each name, higher for a better buy; NaN until it has enough history."""
         if signal.kind == "oracle":
             return -np.asarray(observation.hidden.mispricing())
         if signal.kind == "random":
@@ -163,23 +162,24 @@ class Strategy:
         else:
             days = math.ceil(signal.lookback_days) + 1
             if len(closes := observation.history.table("close", days)) < days:
-                return None
+                return np.full(len(observation.tickers), np.nan)
             then = closes[0]
         change: Floats = observation.prices / then
         return change if signal.kind == "momentum" else -change
 
 
 def equity_indices(observation: Observation) -> np.ndarray[Any, np.dtype[np.intp]]:
-    """The places in the roster of everything but the bonds."""
-    sectors = observation.market.sectors
-    if BOND_SECTOR not in sectors:
-        return np.arange(len(sectors))
-    return np.flatnonzero([sector != BOND_SECTOR for sector in sectors])
+    """The places in the roster of every listed name but the bonds."""
+    is_equity = observation.prices > 0
+    if BOND_SECTOR in (sectors := observation.market.sectors):
+        is_equity &= np.array(sectors) != BOND_SECTOR
+    return is_equity.nonzero()[0]
 
 
 def target_shares(observation: Observation, weights: Floats) -> Floats:
     """The whole shares that come to `weights` of net worth."""
-    return np.trunc(weights * observation.portfolio.net_worth / observation.prices)
+    shares = weights * observation.portfolio.net_worth / observation.prices
+    return np.trunc(np.where(weights == 0, 0.0, shares))
 
 
 def orders_towards(

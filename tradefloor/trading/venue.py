@@ -29,7 +29,10 @@ class WorkingOrder(NamedTuple):
 
 
 class MarketData(Protocol):
-    """Everything public, as of now. Arrays are in roster order and are the caller's to keep."""
+    """Everything public, as of now. Arrays are in roster order and are the caller's to keep.
+
+    A name that has not listed yet has NaN for its prices, and 0 for its mark and volume.
+    """
 
     tickers: tuple[str, ...]
     sectors: tuple[str, ...]
