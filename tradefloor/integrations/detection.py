@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tradefloor.integrations.adapter import Adapter
+from tradefloor.integrations.finrobot import finrobot_agent
 from tradefloor.integrations.langgraph import langgraph_agent
 from tradefloor.integrations.openai_agents import openai_agent
 from tradefloor.integrations.pydantic_ai import pydantic_ai_agent
@@ -14,6 +15,8 @@ _KINDS: list[tuple[str, str, Callable[[Any], Adapter]]] = [
     ("pydantic_ai.agent", "AbstractAgent", pydantic_ai_agent),
     ("langgraph.pregel", "Pregel", langgraph_agent),
     ("langgraph.graph", "StateGraph", lambda builder: langgraph_agent(builder.compile())),
+    ("finrobot.agents.workflow", "SingleAssistant", finrobot_agent),
+    ("finrobot.agents.workflow", "MultiAssistantBase", finrobot_agent),
 ]
 
 
@@ -24,7 +27,7 @@ def adapter_for(agent: object) -> Adapter | None:
     """
     for module, name, adapt in _KINDS:
         kind = getattr(sys.modules.get(module), name, None)
-        # `agents` is a likely name for a user's own package, so the class is not taken on trust.
+        # A user's own package may be called `agents` too; its agents are native ones, with `act`.
         if isinstance(kind, type) and isinstance(agent, kind) and not hasattr(agent, "act"):
             return adapt(agent)
     return None

@@ -5,15 +5,14 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import orjson
 from agents import Agent, FunctionTool, Model, ModelResponse, ModelSettings, RunConfig, Usage
 from agents.run_internal import run_loop
 from openai._models import construct_type
 from openai.types.responses import ResponseOutputItem, ResponseStreamEvent
 
-from tradefloor.core.canonical import Json, JsonObject, canonical
+from tradefloor.core.canonical import Json, JsonObject
 from tradefloor.integrations.seams.seam import Seam
-from tradefloor.integrations.seams.values import fields_of, plain, settings_of
+from tradefloor.integrations.seams.values import fields_of, plain, result_text, settings_of
 from tradefloor.integrations.task import Tool
 from tradefloor.recording.calls import Reply, Request
 
@@ -50,13 +49,7 @@ async def _with_task_tools(
 
 def _function_tool(tool: Tool) -> FunctionTool:
     async def invoke(_: object, text: str) -> str:
-        try:
-            arguments = orjson.loads(text or "{}")
-        except orjson.JSONDecodeError:
-            arguments = None
-        if not isinstance(arguments, dict):
-            return '{"error":"the arguments must be a JSON object"}'
-        return canonical(tool(**arguments)).decode()
+        return result_text(tool, text)
 
     return FunctionTool(
         tool.name, tool.description, tool.parameters, invoke, strict_json_schema=False

@@ -54,11 +54,13 @@ def toolset(tools: Sequence[Tool]) -> FunctionToolset[Any]:
 
 
 def _function_tool(tool: Tool) -> pydantic_ai.Tool[Any]:
-    # A coroutine that never waits, so that parallel calls run in the order the model gave them.
     async def use(**arguments: Json) -> Json:
         return tool(**arguments)
 
-    return pydantic_ai.Tool.from_schema(use, tool.name, tool.description, tool.parameters)
+    # A tool may change the task's state, so calls run in the order that the model gave them.
+    return pydantic_ai.Tool.from_schema(
+        use, tool.name, tool.description, tool.parameters, sequential=True
+    )
 
 
 class RecordedModel(WrapperModel):

@@ -7,10 +7,12 @@ from enum import Enum
 from functools import lru_cache
 from typing import Any
 
+import orjson
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from tradefloor.core.canonical import Json, JsonObject, canonical
+from tradefloor.integrations.task import Tool
 
 # How a request travels and who pays for it, as opposed to what it asks.
 _TRANSPORT = re.compile(
@@ -66,6 +68,17 @@ def settings_of(settings: Mapping[str, Any]) -> JsonObject:
         if value != {}:
             kept[name] = value
     return kept
+
+
+def result_text(tool: Tool, arguments: str | None) -> str:
+    """What a tool says to arguments that are still the model's own text."""
+    try:
+        parsed = orjson.loads(arguments or "{}")
+    except orjson.JSONDecodeError:
+        parsed = None
+    if not isinstance(parsed, dict):
+        return '{"error":"the arguments must be a JSON object"}'
+    return canonical(tool(**parsed)).decode()
 
 
 @lru_cache(maxsize=256)
