@@ -1,0 +1,293 @@
+"""Two branches of a world: whether they are identical, and how they came to differ."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from tradefloor.core.canonical import JsonObject
+from tradefloor.core.display import Column, Displayable, Table
+from tradefloor.core.errors import InputError, shown, unknown
+from tradefloor.engine.state import UNITS_PER_DOLLAR
+from tradefloor.studies.branches_divergence import Divergence, divergence
+from tradefloor.studies.world import World
+from tradefloor.studies.world_state import WorldState
+from tradefloor.trading.account import Account
+from tradefloor.trading.scorecard import Scorecard
+
+
+class Check(NamedTuple):
+    name: str
+    same: bool
+    covers: str
+
+
+@dataclass(frozen=True, repr=False)
+class Agreement(Displayable):
+    """The checks made on two worlds at one moment. It is true if all of them passed."""
+
+    labels: tuple[str, str]
+    checks: tuple[Check, ...]
+
+    @property
+    def differences(self) -> list[str]:
+        return [check.name for check in self.checks if not check.same]
+
+    @property
+    def identical(self) -> bool:
+        return not self.differences
+
+    def __bool__(self) -> bool:
+        return self.identical
+
+    def table(self) -> Table:
+        verdict = "are identical" if self else f"differ in {', '.join(self.differences)}"
+        columns = [
+            Column("name", "check"),
+            Column("same", "result", lambda same: "same" if same else "DIFFERENT"),
+            Column("covers", "covers"),
+        ]
+        rows = [check._asdict() for check in self.checks]
+        return Table(columns, rows, title=f"{' and '.join(self.labels)} {verdict}.")
+
+    def as_dict(self) -> JsonObject:
+        checks = self.table().records()
+        return {"labels": list(self.labels), "identical": self.identical, "checks": checks}
+
+
+def _of_accounts(read: Callable[[Account], Any]) -> Callable[[WorldState], Any]:
+    return lambda state: {label: read(account) for label, account in state.floor.accounts.items()}
+
+
+def _of_engine(*arrays: str) -> Callable[[WorldState], Any]:
+    return lambda state: [state.floor.venue.engine.arrays()[name].tobytes() for name in arrays]
+
+
+def _minds(state: WorldState) -> Any:
+    return {
+        label: (type(resident.agent), resident.fingerprint, resident.is_removed, resident.memory())
+        for label, resident in state.residents.items()
+    }
+
+
+_CHECKS: dict[str, tuple[str, Callable[[WorldState], Any]]] = {
+    "setting": ("seed, universe, preset and rules", lambda state: state.floor.episode().setting),
+    "clock": ("day and step", lambda state: (state.floor.venue.day, state.floor.step)),
+    "macro": ("the economy, published or not", lambda s: s.floor.venue.engine.true_macro()),
+    "prices": ("every last price", lambda state: state.floor.venue.prices().tolist()),
+    "shocks": ("every shock, past or scheduled", _of_engine("shocks")),
+    "resting orders": ("those still working", lambda state: state.floor.venue.working_orders()),
+    "market state": ("every bit of the engine", lambda s: s.floor.venue.engine.state_hash()),
+    "history": ("every daily bar and macro figure", _of_engine("bars", "macros")),
+    "portfolios": ("cash, shares and past net worth", _of_accounts(lambda a: (a.seal(), a.equity))),
+    "activity": ("every order, fill and error", _of_accounts(lambda account: account.activity)),
+    "agents": ("get_state(), or else attributes", _minds),
+}
+
+
+def agree(a: World, b: World) -> Agreement:
+    """Check that two worlds are identical now, as they must be before one of them is changed."""
+    first, second = _state_of(a), _state_of(b)
+    checks = (
+        Check(name, _equal(read(first), read(second)), covers)
+        for name, (covers, read) in _CHECKS.items()
+    )
+    return Agreement((a.label, b.label), tuple(checks))
+
+
+_MEASURES = (
+    Column("final_net_worth", "net worth", "{:,.2f}"),
+    Column("pnl_since_fork", "P&L since the fork", "{:+,.2f}"),
+    Column("return_since_fork_pct", "return since the fork", "{:+.2f}%"),
+    Column("trades_since_fork", "trades since the fork", "{:,}"),
+    Column("traded_since_fork", "value traded since the fork", "{:,.0f}"),
+    Column("gross_exposure", "gross exposure", "{:,.0f}"),
+    Column("cash", "cash", "{:,.0f}"),
+    Column("pnl", "P&L in all", "{:+,.2f}"),
+    Column("max_drawdown_pct", "deepest drawdown", "{:.2f}%"),
+    Column("rejected", "orders refused or clipped", "{:,}"),
+    Column("errors", "errors", "{:,}"),
+)
+
+
+@dataclass(frozen=True)
+class Branch:
+    """One side of a comparison. Series have a value for the start and for each close."""
+
+    label: str
+    scores: dict[str, Scorecard]
+    measures: dict[str, JsonObject]  # by agent
+    exposure: dict[str, list[float]]  # gross, in dollars, by agent
+    interventions: list[JsonObject]  # the shocks added since the fork, each with its `day`
+
+    def as_dict(self) -> JsonObject:
+        return vars(self) | {"scores": {name: c.as_dict() for name, c in self.scores.items()}}
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Displayable):
+    """Two branches side by side, and the steps at which they parted."""
+
+    control: Branch
+    treatment: Branch
+    fork_step: int
+    fork_day: int
+    divergence: Divergence
+    agreement: Agreement | None
+
+    @property
+    def effect(self) -> dict[str, float]:
+        """Each agent's net worth in the treatment less that in the control; NaN if ungraded."""
+        return {
+            label: round(self.treatment.scores[label].final_net_worth - card.final_net_worth, 4)
+            for label, card in self.control.scores.items()
+        }
+
+    def table(self) -> Table:
+        rows = [
+            {"branch": branch.label, "agent": label} | branch.measures[label]
+            for label in self.control.measures
+            for branch in (self.control, self.treatment)
+        ]
+        agent = Column("agent", "agent" if len(rows) > 2 else None)
+        return Table(
+            [Column("branch", "branch"), agent, *_MEASURES],
+            rows,
+            title=self._verdict(),
+            notes=self._notes(),
+            upright=len(rows) <= 6,
+        )
+
+    def as_dict(self) -> JsonObject:
+        return {
+            "control": self.control.as_dict(),
+            "treatment": self.treatment.as_dict(),
+            "fork_step": self.fork_step,
+            "fork_day": self.fork_day,
+            "divergence": self.divergence.as_dict(),
+            "agreement": None if self.agreement is None else self.agreement.as_dict(),
+            "effect": self.effect,
+            "notes": self._notes(),
+        }
+
+    def __str__(self) -> str:
+        return f"{self.table()}\n\n{self.divergence}"
+
+    def _repr_html_(self) -> str:
+        return self.table().html() + self.divergence.table().html()
+
+    def _verdict(self) -> str:
+        pair = f"{self.treatment.label} against {self.control.label}, from day {self.fork_day}"
+        if parting := self.divergence.partings.get("decision"):
+            return f"{pair}: behaviour changed at step {parting.step} (day {parting.day})."
+        return f"{pair}: every decision was the same."
+
+    def _notes(self) -> list[str]:
+        branches = (self.control, self.treatment)
+        notes = [
+            f"{branch.label} is ungraded: {card.failure}"
+            for branch in branches
+            for card in list(branch.scores.values())[:1]
+            if not card.graded
+        ]
+        if self.agreement is not None and not self.agreement.identical:
+            notes.append(f"They already differed in {', '.join(self.agreement.differences)}.")
+        if any(card.usage.calls for branch in branches for card in branch.scores.values()):
+            notes.append(
+                "Each branch samples the model afresh, so decisions can differ by chance; "
+                "compare two untouched branches to see by how much."
+            )
+        return [*notes, "This is one seed: repeat it on others before drawing a conclusion."]
+
+
+def compare(
+    control: World,
+    treatment: World,
+    *,
+    agent: str | None = None,
+    agreement: Agreement | None = None,
+) -> Comparison:
+    """Set two worlds side by side, for one `agent` or for all.
+
+    `agreement` is what `agree` said at the fork, to be shown with the result.
+    """
+    first, second = _state_of(control), _state_of(treatment)
+    labels = [label for label in first.residents if label in second.residents]
+    if agent is not None and agent not in labels:
+        raise InputError(unknown("agent", agent, labels))
+    if not labels:
+        raise InputError("the two worlds have no agent's label in common; compare two forks")
+    if first.market.steps_per_day != second.market.steps_per_day:
+        raise InputError("the two worlds cut the day into different steps; compare two forks")
+    if control.step != treatment.step and not (first.floor.failure or second.floor.failure):
+        raise InputError(
+            f"{control.label} is on day {control.day} and {treatment.label} on day "
+            f"{treatment.day}; run both to the same day"
+        )
+    labels = labels if agent is None else [agent]
+    step = _fork_step(first, second)
+    return Comparison(
+        _branch(control, second, labels, step),
+        _branch(treatment, first, labels, step),
+        step,
+        step // first.market.steps_per_day,
+        divergence(first.floor, second.floor, labels),
+        agreement,
+    )
+
+
+def _state_of(world: World) -> WorldState:
+    if not isinstance(world, World):
+        raise InputError(f"{shown(world)} is not a World; give two of the results of world.fork")
+    return world._state
+
+
+def _equal(first: Any, second: Any) -> bool:
+    try:
+        return bool(first == second)
+    except ValueError:
+        raise InputError("an agent's get_state() holds an array; return lists instead") from None
+
+
+def _fork_step(first: WorldState, second: WorldState) -> int:
+    """The step at which two worlds' lines of descent part: 0 if they have none in common."""
+    if first.floor.episode(first.repeat) != second.floor.episode(second.repeat):
+        return 0
+    for forks in zip_longest(first.lineage, second.lineage):
+        if forks[0] != forks[1]:
+            steps = [fork.step for fork in forks if fork is not None]
+            return int(min(*steps, first.floor.step, second.floor.step))
+    return first.lineage[-1].step if first.lineage else 0
+
+
+def _branch(world: World, other: WorldState, labels: list[str], fork_step: int) -> Branch:
+    state, scores, portfolios = world._state, world.scores, world.portfolios
+    measures, exposure = {}, {}
+    for label in labels:
+        card, account = scores[label], state.floor.accounts[label]
+        fills = account.activity.since(fork_step).fills
+        start = card.equity_curve[fork_step // state.market.steps_per_day]
+        gain = round(card.final_net_worth - start, 4)
+        measures[label] = {
+            "final_net_worth": card.final_net_worth,
+            "pnl_since_fork": gain,
+            "return_since_fork_pct": 100 * gain / start if start > 0 else None,
+            "trades_since_fork": len({(fill.order_id, fill.quantity > 0) for fill in fills}),
+            "traded_since_fork": sum(fill.amount for fill in fills) / UNITS_PER_DOLLAR,
+            "gross_exposure": portfolios[label].gross_exposure,
+            "cash": portfolios[label].cash,
+            "pnl": card.pnl,
+            "max_drawdown_pct": card.max_drawdown_pct,
+            "rejected": card.rejected,
+            "errors": len(card.errors),
+        }
+        exposure[label] = [gross / UNITS_PER_DOLLAR for gross in (0, *account.exposure)]
+    shocks = [
+        {"day": day + item.at, "shape": item.form}
+        | item.model_dump(exclude={"at"}, exclude_none=True)
+        for index, (day, scenario) in enumerate(state.interventions)
+        if other.interventions[index : index + 1] != ((day, scenario),)
+        for item in scenario.items
+    ]
+    cards = {label: scores[label] for label in labels}
+    return Branch(world.label, cards, measures, exposure, shocks)

@@ -1,0 +1,143 @@
+"""The step at which each link of the chain from economy to portfolio first differed."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tradefloor.core.canonical import ABSENT, Json, JsonObject, first_difference
+from tradefloor.core.display import Column, Displayable, Table
+from tradefloor.engine.state import UNITS_PER_DOLLAR
+from tradefloor.studies.world_state import TracedFloor
+from tradefloor.trading.answer import NO_ANSWER
+from tradefloor.trading.orders import Order
+
+LINKS = ("macro", "prices", "decision", "orders", "portfolio")
+
+
+class Parting(NamedTuple):
+    """The first thing that differed in one link, and its value in each branch."""
+
+    step: int
+    day: int
+    subject: str
+    control: Json
+    treatment: Json
+
+
+@dataclass(frozen=True, repr=False)
+class Divergence(Displayable):
+    """Each link's first differing step, or None if it never differed.
+
+    `macro` and `prices` are as published at the moment of decision. `decision` is what an agent
+    asked for, `orders` what passed the risk checks, and `portfolio` its shares and cash after.
+    """
+
+    macro: int | None
+    prices: int | None
+    decision: int | None
+    orders: int | None
+    portfolio: int | None
+    partings: dict[str, Parting]
+
+    def table(self) -> Table:
+        columns = [
+            Column("link", "first difference"),
+            Column("step", "step"),
+            Column("day", "day"),
+            Column("subject", "in"),
+            Column("control", "control", _brief),
+            Column("treatment", "treatment", _brief),
+        ]
+        return Table(columns, [{"link": link} | (row or {}) for link, row in self.as_dict().items()])
+
+    def as_dict(self) -> JsonObject:
+        found = {link: parting._asdict() for link, parting in self.partings.items()}
+        return dict.fromkeys(LINKS) | found
+
+
+class _Story:
+    """One branch's links, as JSON for each step."""
+
+    def __init__(self, floor: TracedFloor, labels: Sequence[str]) -> None:
+        self._floor, self._labels = floor, labels
+        self._sent: dict[int, dict[str, list[Order]]] = {}
+        self._traded: dict[int, Counter[str]] = {}
+        for label in labels:
+            tickets, fills, _ = floor.accounts[label].activity
+            for ticket in tickets:
+                if ticket.accepted or not ticket.reason:
+                    order = ticket.order._replace(quantity=ticket.accepted)
+                    self._sent.setdefault(ticket.step, {}).setdefault(label, []).append(order)
+            for fill in fills:
+                traded = self._traded.setdefault(fill.step, Counter())
+                traded[self._named(label, f"{fill.ticker} shares traded")] += fill.quantity
+
+    def macro(self, step: int) -> JsonObject:
+        return self._floor.moments[step].macro
+
+    def prices(self, step: int) -> JsonObject:
+        prices = self._floor.moments[step].prices.tolist()
+        return dict(zip(self._floor.venue.tickers, prices, strict=True))
+
+    def decision(self, step: int) -> JsonObject:
+        answers, decisions = self._floor.moments[step].answers, {}
+        for label in self._labels:
+            answer = answers.get(label, NO_ANSWER)
+            decisions |= self._by_ticker(label, answer.orders)
+            if trouble := answer.error or answer.failure:
+                decisions[self._named(label, "error")] = trouble
+        return decisions
+
+    def orders(self, step: int) -> JsonObject:
+        orders: JsonObject = {}
+        for label, sent in self._sent.get(step, {}).items():
+            orders |= self._by_ticker(label, sent)
+        return orders
+
+    def portfolio(self, step: int) -> JsonObject:
+        """Positions are equal until the shares traded in some step are not."""
+        accounts, cash = self._floor.accounts, self._floor.moments[step].cash
+        traded = {name: shares for name, shares in self._traded.get(step, {}).items() if shares}
+        return traded | {
+            self._named(label, "cash"): cash[accounts[label].number] / UNITS_PER_DOLLAR
+            for label in self._labels
+        }
+
+    def _by_ticker(self, label: str, orders: Sequence[Order]) -> JsonObject:
+        texts: dict[str, list[str]] = {}
+        for order in orders:
+            texts.setdefault(self._named(label, order.ticker), []).append(_order_text(order))
+        return {name: ", ".join(parts) for name, parts in texts.items()}
+
+    def _named(self, label: str, subject: str) -> str:
+        return f"{label}: {subject}" if len(self._labels) > 1 else subject
+
+
+def divergence(control: TracedFloor, treatment: TracedFloor, labels: Sequence[str]) -> Divergence:
+    """Where two floors parted, for the agents with these labels."""
+    stories = _Story(control, labels), _Story(treatment, labels)
+    steps = range(min(control.step, treatment.step))
+
+    def parting(old: Callable[[int], Json], new: Callable[[int], Json]) -> Parting | None:
+        for step in steps:
+            if old(step) != new(step) and (found := first_difference(old(step), new(step))):
+                values = (None if value is ABSENT else value for value in found[1:])
+                return Parting(step, step // control.venue.steps_per_day, found.path, *values)
+        return None
+
+    found = {link: parting(*(getattr(story, link) for story in stories)) for link in LINKS}
+    first_steps = {link: part.step if part else None for link, part in found.items()}
+    return Divergence(**first_steps, partings={link: part for link, part in found.items() if part})
+
+
+def _order_text(order: Order) -> str:
+    if not order.quantity:
+        return order.problem or "cancel"
+    prices = {name: value for name, value in order.as_dict().items() if isinstance(value, float)}
+    terms = "".join(f" {name} {value}" for name, value in prices.items())
+    return f"{'buy' if order.quantity > 0 else 'sell'} {abs(order.quantity)}{terms}"
+
+
+def _brief(value: Json) -> str:
+    return f"{round(value, 4):,}" if isinstance(value, float) else str(value)

@@ -1,0 +1,201 @@
+"""A world as a file: one JSON document, which holds data and never code."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
+
+from tradefloor.core.canonical import Json, JsonObject, canonical, digest
+from tradefloor.core.documents import first_problem
+from tradefloor.core.errors import InputError, unknown
+from tradefloor.core.storage import MOST_STORED_BYTES, load_document, write_whole
+from tradefloor.core.usage import Usage
+from tradefloor.engine.preset import Preset, preset_names
+from tradefloor.studies.checkpoint_arrays import StoredArray, restore_engine, stored_array
+from tradefloor.studies.market import SimulatedMarket
+from tradefloor.studies.plan import check_names
+from tradefloor.studies.world_agents import Resident
+from tradefloor.studies.world_state import Fork, Intervention, Moment, TracedFloor, WorldState
+from tradefloor.trading.answer import Answer
+from tradefloor.trading.observation import Activity
+from tradefloor.trading.strategies import Signal, StrategySpec
+
+FORMAT, VERSION = "tradefloor.checkpoint", 1
+
+_Amount = Annotated[int, Field(gt=-(2**63), lt=2**63)]
+
+
+class _Account(BaseModel):
+    """The attributes of an `Account` that change as it trades."""
+
+    cash: _Amount
+    shares: list[_Amount]
+    activity: Activity
+    equity: list[_Amount] = Field(min_length=1)
+    exposure: list[_Amount]
+    financing: _Amount
+    steps_in_market: NonNegativeInt
+    explanations: list[tuple[str | None, str]]
+    usage: Usage
+    ruined: bool
+    tampered: bool
+    privileged: bool
+    failure: str | None
+
+
+class _Agent(BaseModel):
+    spec: JsonObject | None
+    state: Json
+    removed: bool
+
+
+class _Step(BaseModel):
+    """A `Moment` without its prices. `macro` is None when it is that of the step before."""
+
+    macro: JsonObject | None
+    answers: dict[str, Answer]
+    cash: tuple[_Amount, ...]
+
+
+class _World(BaseModel):
+    """All of a checkpoint but its arrays."""
+
+    market: JsonObject
+    trusted_agents: bool
+    repeat: NonNegativeInt
+    lineage: tuple[Fork, ...]
+    interventions: tuple[Intervention, ...]
+    failure: str | None
+    agents: dict[str, _Agent] = Field(min_length=1)
+    accounts: dict[str, _Account]
+    steps: list[_Step]
+
+
+class _Checkpoint(_World):
+    engine: dict[str, StoredArray]
+    prices: StoredArray
+
+
+def write_checkpoint(path: Path, state: WorldState) -> None:
+    floor, engine = state.floor, state.floor.venue.engine
+    prices = np.array([moment.prices for moment in floor.moments]).reshape(-1, len(engine.tickers))
+    content = _described(state).model_dump(mode="json") | {
+        "engine": {name: stored_array(array) for name, array in engine.arrays().items()},
+        "prices": stored_array(prices),
+    }
+    header = {"format": FORMAT, "version": VERSION, "digest": digest(content)}
+    if len(document := canonical(header | content)) > MOST_STORED_BYTES:
+        raise InputError(f"{path} would be over 1 GB; keep this checkpoint in memory")
+    write_whole(path, document)
+
+
+def read_checkpoint(path: Path, agents: Mapping[str, Any], model: Preset | None) -> WorldState:
+    content = load_document(path, FORMAT, VERSION)
+    claimed = {key: content.pop(key, None) for key in ("format", "version", "digest")}["digest"]
+    try:
+        if claimed != digest(content):
+            raise ValueError("it was edited after it was saved")
+        stored = _Checkpoint.model_validate(content)
+        market = _market(stored.market, model)
+        floor = _floor(market, stored)
+        specs = {label: _spec(agent.spec) for label, agent in stored.agents.items() if agent.spec}
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (KeyError, TypeError, ValueError) as error:
+        problem = first_problem(error)[1] if isinstance(error, ValidationError) else error
+        raise InputError(f"{path} is damaged: {problem}; restore it from a copy") from None
+    return WorldState(
+        market,
+        floor,
+        _residents(path, stored.agents, {**specs, **agents}),
+        stored.trusted_agents,
+        stored.repeat,
+        stored.lineage,
+        stored.interventions,
+    )
+
+
+def _described(state: WorldState) -> _World:
+    agents = {
+        label: _Agent(
+            spec=resident.agent.as_dict() if isinstance(resident.agent, StrategySpec) else None,
+            state=resident.saved_state(),
+            removed=resident.is_removed,
+        )
+        for label, resident in state.residents.items()
+    }
+    accounts = {
+        label: _Account.model_construct(**vars(account) | {"shares": account.shares.tolist()})
+        for label, account in state.floor.accounts.items()
+    }
+    steps, previous = [], None
+    for macro, _, answers, cash in state.floor.moments:
+        news = None if macro == previous else macro
+        steps.append(_Step.model_construct(macro=news, answers=answers, cash=cash))
+        previous = macro
+    return _World.model_construct(
+        market=state.market.as_dict(),
+        trusted_agents=bool(state.trusted),
+        repeat=state.repeat,
+        lineage=state.lineage,
+        interventions=state.interventions,
+        failure=state.floor.failure,
+        agents=agents,
+        accounts=accounts,
+        steps=steps,
+    )
+
+
+def _market(stored: JsonObject, model: Preset | None) -> SimulatedMarket:
+    if model is None and stored["preset"] not in preset_names():
+        raise InputError("it was saved with a preset of your own; give that again as model=")
+    return SimulatedMarket.from_dict(stored if model is None else stored | {"preset": model})
+
+
+def _floor(market: SimulatedMarket, stored: _Checkpoint) -> TracedFloor:
+    check_names("label", stored.agents)
+    names, steps = len(market.universe), len(stored.steps)
+    prices = stored.prices.like(np.empty((0, 0)))
+    days, step_of_day = divmod(steps, market.steps_per_day)
+    if stored.accounts.keys() != stored.agents.keys() or prices.shape != (steps, names):
+        raise ValueError("its accounts or its prices do not fit its agents and steps")
+    if stored.engine["bars"].shape != [market.history_days + days, names]:
+        raise ValueError("its history does not fit its steps")  # before any history is simulated
+    floor = TracedFloor(market, stored.agents)
+    restore_engine(floor.venue.engine, stored.engine, len(stored.agents))
+    floor.venue.day, floor.venue.step_of_day = days, step_of_day
+    floor.step, floor.failure, floor.marks = steps, stored.failure, floor.venue.marks()
+    for label, account in stored.accounts.items():
+        if len(account.shares) != names or len(account.equity) != days + 1:
+            raise ValueError(f"the account of {label!r} does not fit its market")
+        vars(floor.accounts[label]).update(account, shares=np.array(account.shares, np.int64))
+    macro: JsonObject = {}
+    for step, row in zip(stored.steps, prices, strict=True):
+        if len(step.cash) != len(stored.agents):
+            raise ValueError("a step does not fit its agents")
+        floor.moments.append(Moment(macro := step.macro or macro, row, step.answers, step.cash))
+    return floor
+
+
+def _spec(stored: JsonObject) -> StrategySpec:
+    signals = tuple(Signal(**signal) for signal in stored["signals"])
+    return StrategySpec(**stored | {"signals": signals, "seed": int(stored["seed"])})
+
+
+def _residents(
+    path: Path, stored: dict[str, _Agent], agents: Mapping[str, Any]
+) -> dict[str, Resident]:
+    for label in sorted(agents.keys() - stored.keys()):
+        raise InputError(f"{path}: {unknown('agent', label, stored)}")
+    for label in sorted(stored.keys() - agents.keys()):
+        raise InputError(
+            f"{path} holds the state of agent {label!r} but not its code; "
+            f"give it again, as in agents={{{label!r}: ...}}"
+        )
+    residents = {label: Resident(label, agents[label]) for label in sorted(stored)}
+    for label, resident in residents.items():
+        resident.is_removed = stored[label].removed
+        resident.restore(stored[label].state)
+    return residents

@@ -1,0 +1,132 @@
+"""Carrying an agent's memory from one run of a world to the next, into forks and into files."""
+
+import copy
+import hashlib
+import io
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import orjson
+
+from tradefloor.core.canonical import Json, JsonObject, canonical, first_difference
+from tradefloor.core.errors import InputError
+from tradefloor.core.redaction import describe
+
+
+class Resident:
+    """An agent as a world keeps it while nothing runs, when it holds no transcript open.
+
+    One that joins episodes is joined afresh for each run, and `get_state` and `set_state` carry
+    over what it knew. If what joined has neither those nor `leave`, it is simply kept.
+    """
+
+    def __init__(self, label: str, agent: Any) -> None:
+        self.label, self.agent = label, agent
+        self.fingerprint: str | None = getattr(agent, "fingerprint", None)
+        self.is_removed = False
+        self._carried: Json = None  # never changed in place, so forks share it
+        self._unsaved: str | None = None  # an attribute that changed with no hook to save it
+
+    @property
+    def joins(self) -> bool:
+        agent = self.agent
+        return hasattr(agent, "join") and not hasattr(agent, "act") and not isinstance(agent, str)
+
+    @contextmanager
+    def at_work(self, seated: Any) -> Iterator[None]:
+        """Lend the memory to the object that is seated for a run, and take it back afterwards."""
+        has_hook = hasattr(seated, "get_state")
+        if self._carried is not None:
+            self._give(seated, copy.deepcopy(self._carried))
+        if not has_hook and not hasattr(seated, "leave"):
+            self.agent = seated
+        is_watched = seated is self.agent and not has_hook and self._unsaved is None
+        before = _attribute_digests(seated) if is_watched else None
+        try:
+            yield
+        finally:
+            if before is not None:
+                change = first_difference(before, _attribute_digests(seated))
+                self._unsaved = change.path if change else None
+            if has_hook and seated is not self.agent:
+                self._carried = seated.get_state()
+
+    def fork(self, replacements: dict[int, Any]) -> Self:
+        """A copy. `replacements` maps the ids of the old market's parts to the new one's."""
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        if hasattr(self.agent, "fork"):
+            twin.agent = self.agent.fork()
+        elif not self.joins:
+            try:
+                twin.agent = copy.deepcopy(self.agent, replacements)
+            except Exception as error:
+                raise InputError(
+                    f"agent {self.label!r} cannot be copied ({describe(error)}); "
+                    "give it a fork() method that returns an independent copy"
+                ) from error
+        return twin
+
+    def memory(self) -> Json:
+        """A value that is equal for two agents that remember the same."""
+        if self.joins:
+            return self._carried
+        if hasattr(self.agent, "get_state"):
+            return self.agent.get_state()
+        return _attribute_digests(self.agent)
+
+    def saved_state(self) -> Json:
+        """What the hook gives, once it is known that JSON will give it back unchanged."""
+        if self._unsaved is not None:
+            raise InputError(
+                f"agent {self.label!r} changed its attribute {self._unsaved!r} as it ran, and a "
+                "file would lose that; give it get_state() and set_state(state)"
+            )
+        if not self.joins and not hasattr(self.agent, "get_state"):
+            return None
+        state = self.memory()
+        try:
+            stored = orjson.loads(canonical(state))
+        except TypeError as error:
+            problem = str(error)
+        else:
+            if stored == state or not (change := first_difference(state, stored, "state")):
+                return stored
+            problem = f"{change.path} would come back as {change.new!r}"
+        raise InputError(
+            f"the state of agent {self.label!r} is not JSON: {problem}; have get_state() return "
+            "dicts with text keys, lists, text and finite numbers"
+        )
+
+    def restore(self, state: Json) -> None:
+        if self.joins:
+            self._carried = state
+        elif state is not None:
+            self._give(self.agent, state)
+
+    def _give(self, agent: Any, state: Json) -> None:
+        if not hasattr(agent, "set_state"):
+            raise InputError(
+                f"agent {self.label!r} has a saved state and no way to take it back; "
+                "give it set_state(state)"
+            )
+        agent.set_state(state)
+
+
+def _attribute_digests(agent: Any) -> JsonObject:
+    state = object.__getstate__(agent)  # with slots, a pair of dictionaries
+    parts: Any = state if isinstance(state, tuple) else (state,)
+    return {name: _value_digest(value) for part in parts if part for name, value in part.items()}
+
+
+def _value_digest(value: object) -> str:
+    """Pickle serves only to walk a value; its bytes are never kept or loaded."""
+    pickler = pickle.Pickler(buffer := io.BytesIO())
+    pickler.fast = True  # no memo, so equal values give equal bytes
+    try:
+        pickler.dump(value)
+    except Exception:  # a client, a lock or a cycle: only its kind and size can be compared
+        return f"{type(value).__name__} {len(value) if isinstance(value, list | dict) else ''}"
+    return hashlib.sha256(buffer.getbuffer()).hexdigest()

@@ -1,0 +1,93 @@
+"""Everything that a world is: a floor that remembers each step, its agents and its past."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from tradefloor.core.canonical import JsonObject
+from tradefloor.core.episode import Episode
+from tradefloor.engine.state import Floats
+from tradefloor.scenario.model import Scenario
+from tradefloor.studies.market import SimulatedMarket
+from tradefloor.studies.world_agents import Resident
+from tradefloor.trading.answer import NO_ANSWER, Answer
+from tradefloor.trading.floor import Floor
+from tradefloor.trading.simulated import SimulatedVenue
+
+
+class Moment(NamedTuple):
+    """One step: what was public, what agents answered, and each account's cash afterwards."""
+
+    macro: JsonObject
+    prices: Floats
+    answers: dict[str, Answer]
+    cash: tuple[int, ...]
+
+
+class TracedFloor(Floor):
+    """A floor on a simulated market, with a `Moment` for every step taken."""
+
+    venue: SimulatedVenue
+
+    def __init__(self, market: SimulatedMarket, labels: Iterable[str]) -> None:
+        super().__init__(market.floor(()).venue, labels, market.rules)
+        self.moments: list[Moment] = []
+
+    def complete(self, answers: Mapping[str, Answer]) -> None:
+        macro, prices = self.venue.macro(None), self.venue.prices()
+        if self.moments and macro == self.moments[-1].macro:
+            macro = self.moments[-1].macro
+        super().complete(answers)
+        given = {label: answer for label, answer in answers.items() if answer != NO_ANSWER}
+        cash = tuple(account.cash for account in self.accounts.values())
+        self.moments.append(Moment(macro, prices, given, cash))
+
+    def fork(self) -> Self:
+        twin = super().fork()
+        twin.moments = self.moments.copy()
+        return twin
+
+
+class Fork(NamedTuple):
+    label: str
+    step: int
+
+
+class Intervention(NamedTuple):
+    """A scenario laid over a world, with the world's `day` as its day 0."""
+
+    day: int
+    scenario: Scenario
+
+
+@dataclass
+class WorldState:
+    """`market` is how the world began; its `days` means nothing, as a world has no end."""
+
+    market: SimulatedMarket
+    floor: TracedFloor
+    residents: dict[str, Resident]
+    trusted: bool = False
+    repeat: int = 0
+    lineage: tuple[Fork, ...] = ()
+    interventions: tuple[Intervention, ...] = ()
+
+    def episode(self) -> Episode:
+        """Each branch is recorded apart, under the forks that led to it."""
+        branch = "/".join(f"{label}@{step}" for label, step in self.lineage)
+        return self.floor.episode(self.repeat, branch)
+
+    def copy(self) -> "WorldState":
+        old, floor = self.floor.venue, self.floor.fork()
+        # An agent that kept a view of the market must see its own branch through it.
+        parts = {id(old): floor.venue, id(old.engine): floor.venue.engine}
+        residents = {label: resident.fork(parts) for label, resident in self.residents.items()}
+        return WorldState(
+            self.market,
+            floor,
+            residents,
+            self.trusted,
+            self.repeat,
+            self.lineage,
+            self.interventions,
+        )
