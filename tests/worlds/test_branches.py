@@ -18,7 +18,9 @@ def test_fresh_forks_pass_every_check():
 
 
 def test_every_check_can_fail():
-    agreement = tf.agree(world(Counting()).run(1), world(Counting(), seed=8).intervene(vix=50).run(3))
+    agreement = tf.agree(
+        world(Counting()).run(1), world(Counting(), seed=8).intervene(vix=50).run(3)
+    )
     assert agreement.differences == [check.name for check in agreement.checks]
     assert not agreement
 

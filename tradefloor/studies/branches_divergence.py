@@ -49,7 +49,9 @@ class Divergence(Displayable):
             Column("control", "control", _brief),
             Column("treatment", "treatment", _brief),
         ]
-        return Table(columns, [{"link": link} | (row or {}) for link, row in self.as_dict().items()])
+        return Table(
+            columns, [{"link": link} | (row or {}) for link, row in self.as_dict().items()]
+        )
 
     def as_dict(self) -> JsonObject:
         found = {link: parting._asdict() for link, parting in self.partings.items()}
