@@ -83,9 +83,9 @@ class _Story:
         return dict(zip(self._floor.venue.tickers, prices, strict=True))
 
     def decision(self, step: int) -> JsonObject:
-        answers, decisions = self._floor.moments[step].answers, {}
+        decisions: JsonObject = {}
         for label in self._labels:
-            answer = answers.get(label, NO_ANSWER)
+            answer = self._floor.accounts[label].answers.get(step, NO_ANSWER)
             decisions |= self._by_ticker(label, answer.orders)
             if trouble := answer.error or answer.failure:
                 decisions[self._named(label, "error")] = trouble

@@ -33,6 +33,7 @@ class _Account(BaseModel):
     cash: _Amount
     shares: list[_Amount]
     activity: Activity
+    answers: dict[int, Answer]
     equity: list[_Amount] = Field(min_length=1)
     exposure: list[_Amount]
     financing: _Amount
@@ -55,7 +56,6 @@ class _Step(BaseModel):
     """A `Moment` without its prices. `macro` is None when it is that of the step before."""
 
     macro: JsonObject | None
-    answers: dict[str, Answer]
     cash: tuple[_Amount, ...]
 
 
@@ -131,9 +131,9 @@ def _described(state: WorldState) -> _World:
         for label, account in state.floor.accounts.items()
     }
     steps, previous = [], None
-    for macro, _, answers, cash in state.floor.moments:
+    for macro, _, cash in state.floor.moments:
         news = None if macro == previous else macro
-        steps.append(_Step.model_construct(macro=news, answers=answers, cash=cash))
+        steps.append(_Step.model_construct(macro=news, cash=cash))
         previous = macro
     return _World.model_construct(
         market=state.market.as_dict(),
@@ -175,7 +175,7 @@ def _floor(market: SimulatedMarket, stored: _Checkpoint) -> TracedFloor:
     for step, row in zip(stored.steps, prices, strict=True):
         if len(step.cash) != len(stored.agents):
             raise ValueError("a step does not fit its agents")
-        floor.moments.append(Moment(macro := step.macro or macro, row, step.answers, step.cash))
+        floor.moments.append(Moment(macro := step.macro or macro, row, step.cash))
     return floor
 
 

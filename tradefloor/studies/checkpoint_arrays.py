@@ -30,10 +30,10 @@ class StoredArray(BaseModel):
     data: Base64Bytes
 
     def like(self, model: Records) -> Records:
-        """The array, read-only, if it has the fields and the number of axes of `model`."""
+        """The array, if it has the fields and the number of axes of `model`."""
         if self.layout != _layout(model) or len(self.shape) != model.ndim:
             raise ValueError("its arrays are laid out for another engine")
-        return np.frombuffer(self.data, model.dtype).reshape(self.shape)
+        return np.frombuffer(bytearray(self.data), model.dtype).reshape(self.shape)
 
 
 def stored_array(array: Records) -> JsonObject:

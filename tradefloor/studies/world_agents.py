@@ -26,7 +26,8 @@ class Resident:
         self.label, self.agent = label, agent
         self.fingerprint: str | None = getattr(agent, "fingerprint", None)
         self.is_removed = False
-        self._carried: Json = None  # never changed in place, so forks share it
+        self._carried: Json = None
+        self._is_shared = False  # forks share what is carried, until one of them runs
         self._unsaved: str | None = None  # an attribute that changed with no hook to save it
 
     @property
@@ -39,7 +40,8 @@ class Resident:
         """Lend the memory to the object that is seated for a run, and take it back afterwards."""
         has_hook = hasattr(seated, "get_state")
         if self._carried is not None:
-            self._give(seated, copy.deepcopy(self._carried))
+            state = self._copy(self._carried, {}) if self._is_shared else self._carried
+            self._give(seated, state)
         if not has_hook and not hasattr(seated, "leave"):
             self.agent = seated
         is_watched = seated is self.agent and not has_hook and self._unsaved is None
@@ -51,22 +53,17 @@ class Resident:
                 change = first_difference(before, _attribute_digests(seated))
                 self._unsaved = change.path if change else None
             if has_hook and seated is not self.agent:
-                self._carried = seated.get_state()
+                self._carried, self._is_shared = seated.get_state(), False
 
     def fork(self, replacements: dict[int, Any]) -> Self:
         """A copy. `replacements` maps the ids of the old market's parts to the new one's."""
+        self._is_shared = True
         twin = object.__new__(type(self))
         twin.__dict__.update(self.__dict__)
         if hasattr(self.agent, "fork"):
             twin.agent = self.agent.fork()
         elif not self.joins:
-            try:
-                twin.agent = copy.deepcopy(self.agent, replacements)
-            except Exception as error:
-                raise InputError(
-                    f"agent {self.label!r} cannot be copied ({describe(error)}); "
-                    "give it a fork() method that returns an independent copy"
-                ) from error
+            twin.agent = self._copy(self.agent, replacements)
         return twin
 
     def memory(self) -> Json:
@@ -105,6 +102,19 @@ class Resident:
             self._carried = state
         elif state is not None:
             self._give(self.agent, state)
+
+    def _copy(self, value: Any, replacements: dict[int, Any]) -> Any:
+        try:
+            return copy.deepcopy(value, replacements)
+        except Exception as error:
+            remedy = (
+                "keep clients and connections out of its state"
+                if self.joins
+                else "give it a fork() method that returns an independent copy"
+            )
+            raise InputError(
+                f"agent {self.label!r} cannot be copied ({describe(error)}); {remedy}"
+            ) from error
 
     def _give(self, agent: Any, state: Json) -> None:
         if not hasattr(agent, "set_state"):

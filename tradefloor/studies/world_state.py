@@ -10,17 +10,16 @@ from tradefloor.engine.state import Floats
 from tradefloor.scenario.model import Scenario
 from tradefloor.studies.market import SimulatedMarket
 from tradefloor.studies.world_agents import Resident
-from tradefloor.trading.answer import NO_ANSWER, Answer
+from tradefloor.trading.answer import Answer
 from tradefloor.trading.floor import Floor
 from tradefloor.trading.simulated import SimulatedVenue
 
 
 class Moment(NamedTuple):
-    """One step: what was public, what agents answered, and each account's cash afterwards."""
+    """One step: what was public, and each account's cash afterwards."""
 
     macro: JsonObject
     prices: Floats
-    answers: dict[str, Answer]
     cash: tuple[int, ...]
 
 
@@ -38,9 +37,8 @@ class TracedFloor(Floor):
         if self.moments and macro == self.moments[-1].macro:
             macro = self.moments[-1].macro
         super().complete(answers)
-        given = {label: answer for label, answer in answers.items() if answer != NO_ANSWER}
         cash = tuple(account.cash for account in self.accounts.values())
-        self.moments.append(Moment(macro, prices, given, cash))
+        self.moments.append(Moment(macro, prices, cash))
 
     def fork(self) -> Self:
         twin = super().fork()
