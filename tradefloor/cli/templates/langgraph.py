@@ -1,0 +1,13 @@
+"""A LangGraph agent. Set OPENAI_API_KEY, and OPENAI_BASE_URL for another provider."""
+
+from langchain.agents import create_agent
+from langchain.agents.structured_output import ProviderStrategy
+
+from tradefloor.integrations import Decision, langgraph_agent
+
+PROMPT = "You manage a stock portfolio. Trade only when you have a reason, and give it."
+
+trader = create_agent(
+    "openai:gpt-5-mini", system_prompt=PROMPT, response_format=ProviderStrategy(Decision)
+)
+agent = langgraph_agent(trader, tools=["bars", "news", "fundamentals"])

@@ -1,0 +1,180 @@
+"""Running an agent in a process of its own, which is never given the seed or the engine.
+
+This side sends pickles, which the agent's process may trust. That side answers only in JSON, and
+may ask only for what an observation offers.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import cloudpickle
+import orjson
+
+from tradefloor.core.canonical import Json, JsonObject
+from tradefloor.core.episode import Episode
+from tradefloor.core.errors import InputError, ProviderError, TradefloorError, shown
+from tradefloor.core.redaction import describe
+from tradefloor.core.usage import Usage
+from tradefloor.studies.isolated_agent import RAISED
+from tradefloor.trading.answer import Answer
+from tradefloor.trading.observation import Activity, Observation
+from tradefloor.trading.orders import Order, checked_order
+
+_MOST_MESSAGE_BYTES = 64_000_000
+_LEAST_START_SECONDS = 120  # importing a framework is slow, however quick decisions must be
+_MARKET_QUERIES = (
+    "prices",
+    "average_volumes",
+    "quotes",
+    "book",
+    "bars",
+    "macro",
+    "news",
+    "fundamentals",
+)
+
+Queries = Mapping[str, Callable[..., Any]]
+
+
+class Isolated:
+    """Stands in for the agent that `make` builds. Nothing of that agent runs in this process."""
+
+    waits = True
+
+    def __init__(self, make: Callable[[], Any], timeout: float) -> None:
+        self._maker, self._timeout = packed(make), timeout
+
+    def join(self, episode: Episode) -> "IsolatedSeat":
+        return IsolatedSeat(self._maker, self._timeout, episode)
+
+
+class IsolatedSeat:
+    """A hang, an exit or a crash leaves this episode ungraded, and touches no other."""
+
+    waits = True
+
+    def __init__(self, maker: bytes, timeout: float, episode: Episode) -> None:
+        self._timeout = timeout
+        self._lost: str | None = None
+        self._process = subprocess.Popen(
+            [sys.executable, "-m", "tradefloor.studies.isolated_agent"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        )
+        traits: JsonObject = {}
+        try:
+            traits = self._request("start", maker, {}, max(timeout, _LEAST_START_SECONDS))
+        except ProviderError:
+            pass  # the first decision reports it
+        except BaseException:
+            self.leave()
+            raise
+        self.every, self.privileged = traits.get("every", 1), bool(traits.get("privileged"))
+        self.fingerprint = traits.get("fingerprint")
+        if traits.get("explains"):
+            self.explain = lambda observation: self._show("explain", observation)
+
+    def act(self, observation: Observation) -> Answer:
+        return _checked_answer(self._show("act", observation))
+
+    def settle(self, activity: Activity) -> None:
+        with suppress(ProviderError):
+            self._request("settle", activity, {}, self._timeout)
+
+    def leave(self) -> None:
+        with suppress(TradefloorError):
+            self._request("leave", None, {}, self._timeout)
+        self._process.kill()
+        with suppress(OSError):
+            self._process.communicate()
+
+    def _show(self, method: str, observation: Observation) -> Json:
+        """Send the observation's plain values. The rest stays here, behind queries."""
+        shown_fields = dict(vars(observation))
+        portfolio = dict(vars(shown_fields.pop("portfolio")))
+        data, hidden = shown_fields.pop("_data"), shown_fields.pop("_hidden")
+        del shown_fields["engine"]
+        queries = {f"market.{name}": getattr(data, name) for name in _MARKET_QUERIES}
+        queries["activity.since"] = portfolio.pop("_activity").since
+        if hidden is not None:
+            queries |= {"hidden.mispricing": hidden.mispricing, "hidden.macro": hidden.macro}
+        return self._request(
+            method, (shown_fields, portfolio, data.sectors), queries, self._timeout
+        )
+
+    def _request(self, method: str, argument: Any, queries: Queries, timeout: float) -> Json:
+        """Call a method over there, answering its queries until it returns."""
+        if self._lost is None:
+            watchdog = threading.Timer(timeout, self._give_up, [f"took over {timeout:g} s"])
+            watchdog.daemon = True
+            watchdog.start()
+            try:
+                reply = self._exchange((method, argument))
+                while "query" in reply:
+                    reply = self._exchange(_answered(queries, reply["query"], reply["arguments"]))
+                if "raised" not in reply:
+                    return reply["returned"]
+                raised = RAISED[reply["raised"]](str(reply["message"]))
+            except (OSError, ValueError, KeyError, TypeError):
+                self._give_up("ended")
+            else:
+                raise raised
+            finally:
+                watchdog.cancel()
+        raise ProviderError(f"the agent's process {self._lost}")
+
+    def _exchange(self, message: Any) -> Json:
+        assert self._process.stdin is not None
+        assert self._process.stdout is not None
+        pickle.dump(message, self._process.stdin)
+        self._process.stdin.flush()
+        return orjson.loads(self._process.stdout.readline(_MOST_MESSAGE_BYTES))
+
+    def _give_up(self, reason: str) -> None:
+        self._lost = self._lost or reason
+        self._process.kill()
+
+
+def packed(thing: object) -> bytes:
+    """Something of the user's, ready to be sent to another process."""
+    try:
+        return bytes(cloudpickle.dumps(thing))
+    except Exception as error:
+        raise InputError(
+            f"an agent cannot be sent to another process ({describe(error)}); "
+            "build its clients inside the function that makes it"
+        ) from error
+
+
+def _answered(queries: Queries, name: str, arguments: list[Json]) -> tuple[Any, Exception | None]:
+    try:
+        return queries[name](*arguments), None
+    except TradefloorError as error:
+        return None, type(error)(str(error))
+    except (KeyError, TypeError, ValueError, IndexError):
+        return None, InputError(f"{shown(name)} cannot be asked with {shown(arguments)}")
+
+
+def _checked_answer(fields: Json) -> Answer:
+    """An answer from a process that we do not trust, checked as a native agent's would be."""
+    claimed = Answer.from_dict(fields)
+    texts = {name: getattr(claimed, name) for name in ("error", "failure", "said")}
+    orders = [_checked(order) for order in claimed.orders]
+    return Answer(
+        tuple(order for order in orders if order is not None),
+        usage=claimed.usage and claimed.usage + Usage(),
+    )._replace(**{name: str(text) for name, text in texts.items() if text})  # type: ignore[arg-type]
+
+
+def _checked(order: Order) -> Order | None:
+    if order.problem or order.quantity == 0:
+        return Order(str(order.ticker), 0, problem=order.problem and str(order.problem))
+    prices = order.as_dict()
+    return checked_order(prices.pop("ticker"), prices.pop("quantity"), **prices)
