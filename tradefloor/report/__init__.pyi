@@ -1,0 +1,1 @@
+from .run import write_report as write_report

@@ -1,0 +1,209 @@
+"""What the report holds of one sitting: a market and repeat, with every agent's episode on it."""
+
+from bisect import bisect_right
+from itertools import groupby
+
+import numpy as np
+
+from tradefloor.core.canonical import Json, JsonObject, canonical
+from tradefloor.engine.state import PRICE_FACTORS, UNITS_PER_DOLLAR, Floats
+from tradefloor.integrations.prompt import render_payload
+from tradefloor.recording.transcript import Transcript
+from tradefloor.scenario.model import Scenario, Shock
+from tradefloor.scenario.targets import target_spec
+from tradefloor.studies.folder import Result, RunFolder
+from tradefloor.trading.account import Account
+from tradefloor.trading.floor import Floor
+from tradefloor.trading.orders import Fill, Ticket
+from tradefloor.trading.simulated import SimulatedVenue
+from tradefloor.trading.venue import Venue
+
+# Orders and fills are most of a page, so each is a list with these fields. Money is in dollars.
+ORDER_FIELDS = ("id", "ticker", "quantity", "kind", "verdict", "accepted", "reason", "prices")
+FILL_FIELDS = (
+    *("order", "day", "minute", "name", "quantity"),
+    *("price", "slippage", "commission", "counterparty"),
+)
+_ORDER_PRICES = ("limit_price", "stop_price", "take_profit", "stop_loss")
+
+
+class Pool:
+    """Values that episodes have in common, such as prompts and prices, each kept once."""
+
+    def __init__(self) -> None:
+        self.values: list[Json] = []
+        self._places: dict[bytes, int] = {}
+
+    def place(self, value: Json) -> int:
+        place = self._places.setdefault(canonical(value), len(self.values))
+        if place == len(self.values):
+            self.values.append(value)
+        return place
+
+
+class Sitting:
+    """Gathers the finished floors of one market and repeat. `as_dict` is what the scripts read."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self.problems = 0  # decisions with an error, a failure or an order turned down
+        self._folder = folder
+        self._pool = Pool()
+        self._episodes: list[JsonObject] = []
+        self._calendar: JsonObject = {"days": 0}
+
+    def add(self, result: Result, floor: Floor) -> None:
+        venue, ledger = floor.venue, self._folder.ledger_rows(result.job)
+        closes = max(card.days for card in result.scores.values())
+        days = closes + (floor.failure is not None)  # the day of a failure may not have closed
+        if days > self._calendar["days"]:
+            self._calendar = _calendar(venue, closes) | {"days": days}
+        tape = {
+            field: [self._pool.place(series) for series in table.T.tolist()]
+            for field, table in _tape(venue, closes).items()
+        }
+        names = {ticker: index for index, ticker in enumerate(venue.tickers)}
+        for label, card in result.scores.items():
+            account = floor.accounts[label]
+            rows = [row for row in ledger if row.get("agent") == label]
+            decisions = self._decisions(rows, account, venue, self._transcript(result, label))
+            self._episodes.append(
+                {
+                    "agent": label,
+                    "is_recorded": label in result.transcripts,
+                    "card": card.as_dict() | {"errors": None, "rejections": None},
+                    "gross": [round(amount / UNITS_PER_DOLLAR) for amount in account.exposure],
+                    "net": [
+                        round((row["net_worth"] - row["cash"]) / UNITS_PER_DOLLAR)
+                        for row in rows
+                        if row["type"] == "close"
+                    ],
+                    "tape": tape,
+                    "fills": [_fill(fill, names[fill.ticker]) for fill in account.activity.fills],
+                    "decisions": decisions,
+                }
+            )
+
+    def as_dict(self) -> JsonObject:
+        return self._calendar | {"episodes": self._episodes, "pool": self._pool.values}
+
+    def _transcript(self, result: Result, label: str) -> Transcript:
+        if label not in result.transcripts:
+            return Transcript(None)
+        return Transcript.load(self._folder.file(result.job.transcript(label)))
+
+    def _decisions(
+        self, rows: list[JsonObject], account: Account, venue: Venue, transcript: Transcript
+    ) -> list[JsonObject]:
+        rows = [row for row in rows if row["type"] == "decision"]
+        steps = [row["step"] for row in rows]
+        # The market's own cancellations are tickets too; they go with the decision before them.
+        tickets: list[list[Ticket]] = [[] for _ in rows]
+        for ticket in account.activity.tickets:
+            tickets[bisect_right(steps, ticket.step) - 1].append(ticket)
+        recorded = {step: row for (_, step), row in transcript.decisions.items()}
+        decisions = []
+        for row, own in zip(rows, tickets, strict=True):
+            answer, step = row["answer"], row["step"]
+            decision = {"day": row["day"], "step": step, "orders": list(map(_order, own))}
+            trouble = {kind: answer[kind] for kind in ("error", "failure") if kind in answer}
+            self.problems += bool(trouble) or any(ticket.reason for ticket in own)
+            if "said" in answer and not trouble:
+                decision["rationale"] = answer["said"]
+            if step not in account.answers:
+                decision["is_brokers"] = True
+            if step in recorded:
+                decision |= self._exchange(recorded[step], transcript)
+            else:
+                decision |= self._observation(row["observation"], venue.tickers)
+            decisions.append(decision | trouble)
+        return decisions
+
+    def _observation(self, seen: JsonObject, tickers: tuple[str, ...]) -> JsonObject:
+        prices, positions = seen["prices"], seen["positions"]
+        return {
+            "cash": round(seen["cash"]),
+            "net_worth": round(seen["net_worth"]),
+            "prices": self._pool.place([prices.get(ticker) for ticker in tickers]),
+            "positions": self._pool.place([positions.get(ticker, 0) for ticker in tickers]),
+        }
+
+    def _exchange(self, row: JsonObject, transcript: Transcript) -> JsonObject:
+        """The prompt, the calls in the order that they ended, and the answer."""
+        used = set(row["calls"])
+        calls = [
+            {field: call.get(field) for field in ("seam", "model", "usage", "response")}
+            | {
+                "instructions": self._pool.place(request.instructions),
+                "conversation": [self._pool.place(message) for message in request.conversation],
+            }
+            for call in transcript.calls_of(row["episode"], row["step"])
+            if call["key"] in used
+            for request in [transcript.request_of(call)]
+        ]
+        kept = {field: row[field] for field in ("answer", "processed", "tools") if field in row}
+        return kept | {"shown": render_payload(row["payload"]), "calls": calls}
+
+
+def scenario_events(scenario: Scenario | None, days: int) -> list[JsonObject]:
+    """What the scenario does on each of the first `days` on which it does anything."""
+    items = sorted(scenario.items if scenario else (), key=lambda item: item.at)
+    return [
+        {"day": day, "text": ", ".join(map(_shock_in_words, shocks))}
+        for day, shocks in groupby(items, lambda item: item.at)
+        if day < days
+    ]
+
+
+def _shock_in_words(shock: Shock) -> str:
+    group, _, name = shock.target.partition(".")
+    subject = f"{shock.ticker or shock.sector or group} {name}".replace("_", " ")
+    for obvious in ("macro ", "commodity ", "policy tariff "):
+        if subject.startswith(obvious):
+            subject = subject.partition(" ")[2]
+            break
+    value, is_fraction = shock.value, target_spec(shock.target).unit == "fraction"
+    if isinstance(value, str):
+        change = f"set to {value.replace('_', ' ')}"
+    elif shock.operation == "multiply":
+        change = f"\N{MULTIPLICATION SIGN}{value:g}"
+    elif shock.operation == "add":
+        change = f"{100 * value:+g} points" if is_fraction else f"{value:+g}"
+    else:
+        change = f"set to {100 * value:g}%" if is_fraction else f"set to {value:g}"
+    length = f" {'over' if shock.form == 'ramp' else 'for'} {shock.duration} days"
+    return f"{subject} {change}{length if shock.duration else ''}"
+
+
+def _calendar(venue: Venue, closes: int) -> JsonObject:
+    calendar: JsonObject = {
+        "tickers": venue.tickers,
+        "news": [item._asdict() for item in venue.news(closes)],
+    }
+    if closes and "date" in venue.macro(0):
+        calendar["dates"] = [venue.macro(day)["date"] for day in range(closes)]
+    return calendar
+
+
+def _tape(venue: Venue, closes: int) -> dict[str, Floats]:
+    """Bars in dollars, and the factors of each day's move in basis points, [days, names]."""
+    tape = {
+        field: np.round(venue.bars(field, closes), 4) for field in ("open", "high", "low", "close")
+    }
+    if isinstance(venue, SimulatedVenue):
+        bars = venue.engine.history.bars
+        factors = bars["factors"][len(bars) - closes :]
+        tape |= {factor: np.round(10_000 * factors[factor], 1) for factor in PRICE_FACTORS}
+    return tape
+
+
+def _order(ticket: Ticket) -> list[Json]:
+    order = ticket.order
+    prices = {field: price for field in _ORDER_PRICES if (price := getattr(order, field))}
+    verdict = [ticket.verdict, ticket.accepted, ticket.reason]
+    return [ticket.id, order.ticker, order.quantity, order.kind, *verdict, prices or None]
+
+
+def _fill(fill: Fill, name: int) -> list[Json]:
+    costs = [round(cost / UNITS_PER_DOLLAR, 2) for cost in (fill.slippage, fill.commission)]
+    trade = [name, fill.quantity, round(fill.price, 4)]
+    return [fill.order_id, fill.day, fill.tick, *trade, *costs, fill.counterparty]

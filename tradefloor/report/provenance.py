@@ -1,0 +1,62 @@
+"""What a run was, in a line for the top of its report and in full for the foot."""
+
+from collections.abc import Iterable, Iterator
+
+from tradefloor.core.canonical import JsonObject, digest
+from tradefloor.core.storage import load_document
+from tradefloor.studies.folder import MANIFEST_FORMAT, MANIFEST_VERSION, Run, RunFolder
+from tradefloor.studies.leaderboard import counted
+from tradefloor.studies.market import SimulatedMarket
+
+_MOST_LISTED = 12
+
+
+def run_facts(run: Run) -> list[str]:
+    cards, market = run.scorecards, next(iter(run.markets.values()))
+    repeats = 1 + max(card.repeat for card in cards)
+    is_simulated = isinstance(market, SimulatedMarket)
+    facts = [
+        counted(len({card.name for card in cards}), "agent"),
+        counted(len(run.markets), "seed") if is_simulated else "real prices",
+        counted(repeats, "repeat") if repeats > 1 else "",
+        counted(market.days or max(card.days for card in cards), "day"),
+    ]
+    if isinstance(market, SimulatedMarket):
+        facts.append(counted(len(market.universe), "name"))
+        facts.append(f"scenario {market.scenario.name}" if market.scenario else "")
+    facts.append("one shared market" if len(run.results[0].scores) > 1 else "")
+    return list(filter(None, facts))
+
+
+def run_provenance(run: Run, folder: RunFolder) -> list[tuple[str, str]]:
+    manifest = load_document(folder.path / "manifest.json", MANIFEST_FORMAT, MANIFEST_VERSION)
+    values: dict[str, dict[str, None]] = {}
+    for label, value in _details(run, folder, manifest):
+        if value:
+            values.setdefault(label, {})[str(value)] = None
+    return [(label, _listed(found)) for label, found in values.items()]
+
+
+def _details(run: Run, folder: RunFolder, manifest: JsonObject) -> Iterator[tuple[str, object]]:
+    yield "To verify, in the run's folder", "tradefloor verify ."
+    yield "Recorded by", f"tradefloor {manifest.get('tradefloor')}"
+    # The manifest holds the last hash of every ledger and transcript, so this covers them all.
+    yield "Manifest digest", digest(manifest)
+    for market in manifest["markets"].values():
+        yield "Seeds", market.get("seed")
+        yield "Preset", "preset" in market and f"{market['preset']} {market['preset_digest']}"
+        terms = sorted(market.get("rules", {}).items())
+        yield "Account rules", ", ".join(f"{name}={value}" for name, value in terms)
+    for market in run.markets.values():
+        if isinstance(market, SimulatedMarket) and market.scenario:
+            yield "Scenario", f"{market.scenario.name} {market.scenario.fingerprint}"
+    for card in run.scorecards:
+        yield "Universe digest", card.universe_fingerprint
+    for card in run.scorecards:
+        yield f"Agent {card.name}", card.strategy_fingerprint
+
+
+def _listed(values: Iterable[str]) -> str:
+    found = list(values)
+    rest = f" and {len(found) - _MOST_LISTED:,} more" if len(found) > _MOST_LISTED else ""
+    return ", ".join(found[:_MOST_LISTED]) + rest
