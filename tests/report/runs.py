@@ -1,0 +1,108 @@
+"""Run folders to make reports of. Their models are scripted."""
+
+import json
+import re
+import zlib
+from base64 import b64decode
+from functools import partial
+
+import tradefloor as tf
+from tradefloor.integrations import callable_agent, langgraph_agent, openai_agent, pydantic_ai_agent
+from tradefloor.studies.entrants import as_agent
+from tradefloor.studies.evaluation import simulated_market
+from tradefloor.studies.folder import RunFolder
+from tradefloor.studies.plan import Plan
+from tradefloor.studies.runner import run_plan
+from tradefloor.testing.provider import Call
+
+UNIVERSE = tf.Universe.random(5, seed=1)
+FIRST = UNIVERSE.tickers()[0]
+PROMPT = "You manage a small equity portfolio. Check the research before you trade."
+HOSTILE = (
+    "</script><script>window.pwned=1</script><!--<script>"
+    '<img src=x onerror="window.pwned=1"> {{ 7*7 }} \u202e\x1b[31m'
+)
+
+
+def record(path, agents, *, seeds=(1, 2), days=4, repeats=1, shared=False, **settings):
+    settings = {"universe": UNIVERSE, "history_days": 6} | settings
+    markets = {f"seed-{seed}": simulated_market(seed=seed, days=days, **settings) for seed in seeds}
+    makers = {label: partial(as_agent, agent) for label, agent in agents.items()}
+    run_plan(Plan(markets, makers, repeats, shared), folder=(folder := RunFolder(path)))
+    return folder
+
+
+def data(report, name):
+    """One of the documents in a page."""
+    pattern = f'<script type="application/(\\w+)" id="data-{name}">(.*?)</script>'
+    kind, content = re.search(pattern, report.read_text()).groups()
+    return json.loads(content if kind == "json" else zlib.decompress(b64decode(content)))
+
+
+def scripted(function, **options):
+    return callable_agent(function, instructions=PROMPT, **options)
+
+
+def buyer(payload):
+    action = {"symbol": FIRST, "side": "BUY", "quantity": 100}
+    return {"actions": [action], "rationale": f"Adding on day {payload['day']}."}
+
+
+def hostile(payload):
+    """Puts markup in a rationale, a symbol, an answer that is no decision, and an exception."""
+    if payload["day"] == 0:
+        return buyer(payload) | {"rationale": HOSTILE}
+    if payload["day"] == 1:
+        return {"actions": [{"symbol": "<img src=x>", "side": "BUY", "quantity": 1}]}
+    if payload["day"] == 2:
+        return HOSTILE
+    raise ValueError(HOSTILE)
+
+
+def fails_on_day(day, seed_price=None):
+    def answer(payload):
+        if payload["day"] == day and seed_price in (None, payload["assets"][0]["price"]):
+            raise tf.ProviderError("the provider answered 503")
+        return buyer(payload)
+
+    return scripted(answer)
+
+
+def research(symbol: str) -> str:
+    """The analysts' view of a company."""
+    return f"Analysts rate {symbol} a buy."
+
+
+def researching_model(asked):
+    """Looks one name up, and then buys it."""
+    if not asked.results:
+        return [Call("research", {"symbol": FIRST})]
+    return buyer({"day": re.search(r"Day (\d+)", asked.text)[1]})
+
+
+def framework_agents(provider):
+    """One agent with one tool in each framework, all of them calling `provider`."""
+    import agents
+    import langchain.agents
+    import pydantic_ai
+    from langchain_openai import ChatOpenAI
+    from openai import AsyncOpenAI
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    address = {"base_url": provider.base_url, "api_key": "placeholder"}
+    responses = agents.OpenAIResponsesModel("gpt-4o-mini", AsyncOpenAI(**address))
+    tools = [agents.function_tool(research)]
+    chat = OpenAIChatModel("gpt-4o-mini", provider=OpenAIProvider(**address))
+    graph = langchain.agents.create_agent(
+        ChatOpenAI(model="gpt-4o-mini", **address), [research], system_prompt=PROMPT
+    )
+    return {
+        "openai_agents": openai_agent(
+            agents.Agent("trader", instructions=PROMPT, model=responses, tools=tools)
+        ),
+        "pydantic_ai": pydantic_ai_agent(
+            pydantic_ai.Agent(chat, instructions=PROMPT, tools=[research])
+        ),
+        "langgraph": langgraph_agent(graph),
+    }
