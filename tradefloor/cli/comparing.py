@@ -1,5 +1,142 @@
 """The commands that tell agent versions apart: `fingerprint` and `diff`."""
 
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from tradefloor.cli.output import (
+    DIFFERENT,
+    UNGRADED,
+    AsJson,
+    open_folder,
+    print_json,
+    print_note,
+    progress_bar,
+)
+from tradefloor.core.errors import InputError
+
+if TYPE_CHECKING:
+    from tradefloor.studies.differences import Comparison
+    from tradefloor.studies.folder import RunFolder
+
 commands = typer.Typer()
+
+DIFF_FORMAT, DIFF_VERSION = "tradefloor.diff", 1
+
+Repeats = Annotated[int, typer.Option(help="Samples of each market, to measure a model's noise.")]
+Out = Annotated[Path | None, typer.Option(help="A folder to record in, or to resume from.")]
+Concurrency = Annotated[int, typer.Option(help="Markets that may wait on models at once.")]
+RateLimit = Annotated[float | None, typer.Option(help="The most model calls a minute.")]
+Isolate = Annotated[bool, typer.Option("--isolate", help="Run the agent in its own process.")]
+
+
+@commands.command()
+def fingerprint(
+    agent: Annotated[str, typer.Argument(help="FILE.py:NAME, module:NAME or a baseline's name.")],
+    battery: Annotated[str, typer.Option(help="2, 1, quick, or a battery's YAML file.")] = "2",
+    save: Annotated[Path | None, typer.Option(help="Write the fingerprint to this file.")] = None,
+    repeats: Repeats = 1,
+    out: Out = None,
+    concurrency: Concurrency = 8,
+    workers: Annotated[int, typer.Option(help="Processes to spread CPU work over.")] = 1,
+    rate_limit: RateLimit = None,
+    isolate: Isolate = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run an agent on a fixed battery of markets, and digest what it orders."""
+    from tradefloor.studies import fingerprints
+    from tradefloor.studies.batteries import as_battery
+    from tradefloor.studies.entrants import Entrant
+
+    markets = as_battery(battery)
+    with progress_bar("Fingerprinting", markets.days * repeats) as advance:
+        taken = fingerprints.fingerprint(
+            Entrant(agent, Path.cwd()),
+            markets,
+            repeats=repeats,
+            concurrency=concurrency,
+            workers=workers,
+            rate_limit=rate_limit,
+            isolate=isolate,
+            out=out,
+            on_close=advance,
+        )
+    if as_json:
+        print_json(taken.as_dict())
+    else:
+        print(taken)
+    if save is not None:
+        taken.to_json(save)
+    for place in filter(None, (out, save)):
+        print_note(f"Saved in {place}")
+
+
+@commands.command()
+def diff(
+    old: Annotated[Path, typer.Argument(help="A fingerprint, a transcript or a run folder.")],
+    new: Annotated[Path | None, typer.Argument(help="Another, unless --probe is given.")] = None,
+    agent: Annotated[
+        list[str] | None,
+        typer.Option(help="The label in a run folder. Give it twice for an old and a new label."),
+    ] = None,
+    probe: Annotated[
+        str | None, typer.Option(help="Put OLD's observations to this agent, FILE.py:NAME.")
+    ] = None,
+    old_agent: Annotated[
+        str | None, typer.Option(help="In a probe, OLD's agent, asked again for its noise.")
+    ] = None,
+    repeats: Repeats = 1,
+    out: Out = None,
+    concurrency: Concurrency = 8,
+    rate_limit: RateLimit = None,
+    isolate: Isolate = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show where two versions of an agent part.
+
+    Exits with 0 if they order the same or differ within the old one's noise, 1 if they differ or
+    may, and 3 if some of it could not be compared.
+    """
+    from tradefloor.studies import probe as probing
+    from tradefloor.studies import versions
+    from tradefloor.studies.differences import compare_behaviours
+    from tradefloor.studies.entrants import Entrant
+    from tradefloor.studies.spread import Spread
+
+    if new is not None and probe is None:
+        if old_agent or out or repeats != 1:
+            raise InputError("--old-agent, --repeats and --out go with --probe; leave them out")
+        pairs = versions.paired_versions(_source(old), _source(new), agent or ())
+        comparisons = [compare_behaviours(*pair) for pair in pairs]
+    elif probe is not None and new is None:
+        comparison = probing.probe(
+            versions.one_version(_source(old), agent[0] if agent else None),
+            Entrant(probe, Path.cwd()),
+            Spread(concurrency, rate_limit=rate_limit, isolate=isolate),
+            name=probe,
+            old_agent=Entrant(old_agent, Path.cwd()) if old_agent else None,
+            repeats=repeats,
+            out=out,
+        )
+        comparisons = [comparison]
+    else:
+        raise InputError("give either NEW or --probe FILE.py:NAME to compare OLD with")
+    _present(comparisons, as_json)
+
+
+def _source(path: Path) -> "RunFolder | Path":
+    return open_folder(path) if path.is_dir() else path
+
+
+def _present(comparisons: Sequence["Comparison"], as_json: bool) -> None:
+    failing = {comparison.outcome for comparison in comparisons if not comparison.passes}
+    if as_json:
+        documents = [comparison.as_dict() for comparison in comparisons]
+        header = {"format": DIFF_FORMAT, "version": DIFF_VERSION}
+        print_json(header | {"passes": not failing, "comparisons": documents})
+    else:
+        print("\n\n".join(str(comparison).rstrip() for comparison in comparisons))
+    if failing:
+        raise typer.Exit(UNGRADED if failing == {"incomplete"} else DIFFERENT)

@@ -5,18 +5,7 @@ from collections.abc import Iterator, Sequence
 from tradefloor.core.display import Column, Table
 from tradefloor.studies.standings import Separation, Standing
 from tradefloor.studies.statistics import fewest_trials
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def dollars(amount: float) -> str:
-    return f"{'-' if round(amount) < 0 else '+'}${abs(amount):,.0f}"
-
-
-def p_value(chance: float) -> str:
-    return "p < 0.001" if chance < 0.001 else f"p = {chance:.3f}"
+from tradefloor.studies.wording import counted, dollars, listed, p_value
 
 
 def verdict(leader: Standing | None, rivals: Sequence[Separation], pairs: int) -> str:
@@ -32,7 +21,7 @@ def verdict(leader: Standing | None, rivals: Sequence[Separation], pairs: int) -
         opening = f"{leader.agent} beats every other agent. " if len(rivals) > 1 else ""
         return opening + pair_verdict(closest, pairs)
     unbeaten = next(rival for rival in rivals if rival.b not in beaten)
-    closing = f" {leader.agent} does beat {_listed(beaten)}." if beaten else ""
+    closing = f" {leader.agent} does beat {listed(beaten)}." if beaten else ""
     return pair_verdict(unbeaten, pairs) + closing
 
 
@@ -122,13 +111,9 @@ def _notes(standings: Sequence[Standing], is_uneven: bool) -> Iterator[str]:
     for line in standings:
         reasons = {"ungraded episode": line.ungraded, "tampered episode": line.tampered}
         if left_out := [counted(count, noun) for noun, count in reasons.items() if count]:
-            yield f"Left out for {line.agent}: {_listed(left_out)}."
+            yield f"Left out for {line.agent}: {listed(left_out)}."
     if is_uneven:
         yield "The means are over different seeds. Places and tests compare seed by seed."
-
-
-def _listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _rough(count: int) -> str:

@@ -1,0 +1,197 @@
+"""Batteries: fixed sets of markets on which versions of an agent are told apart."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from pydantic import Field
+
+from tradefloor.core.canonical import JsonObject, digest
+from tradefloor.core.documents import Section, read_document
+from tradefloor.core.errors import InputError, shown, unknown
+from tradefloor.engine.universe import Universe
+from tradefloor.scenario.model import Scenario, packaged_scenarios
+from tradefloor.studies.evaluation import simulated_market
+from tradefloor.studies.experiment import RandomUniverse, Seed
+from tradefloor.studies.market import SimulatedMarket
+from tradefloor.studies.plan import check_names
+
+MOST_MARKETS = 1_000
+DEFAULT_BATTERY = 2
+
+
+class Battery:
+    """Named markets, each given as a mapping of `evaluate`'s keywords.
+
+    `Battery("mine", {"calm": {"seed": 1, "universe": universe, "days": 10}})`
+    """
+
+    def __init__(
+        self, name: str, markets: Mapping[str, SimulatedMarket | Mapping[str, Any]]
+    ) -> None:
+        if not isinstance(markets, Mapping) or not 1 <= len(markets) <= MOST_MARKETS:
+            raise InputError(
+                f"markets is {shown(markets)}; give from 1 to {MOST_MARKETS:,} markets by name"
+            )
+        check_names("battery", [name])
+        check_names("market", markets)
+        self.name = name
+        self.markets = {key: _market(key, market) for key, market in markets.items()}
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "Battery":
+        """A battery from a YAML file. Paths in it are relative to the file."""
+        document = read_document(Path(path))
+        file, markets = document.parse(_BatteryFile), {}
+        for name, market in file.markets.items():
+            try:
+                check_names("market", [name])
+                markets[name] = market.build(Path(path).parent)
+            except InputError as error:
+                raise InputError(f"{document.place(('markets', name))}: {error}") from None
+        return cls(file.name, markets)
+
+    @classmethod
+    def from_dict(cls, stored: JsonObject) -> "Battery":
+        markets = {row["name"]: SimulatedMarket.from_dict(row) for row in stored["markets"]}
+        return cls(stored["name"], markets)
+
+    def as_dict(self) -> JsonObject:
+        markets = [market.as_dict() | {"name": name} for name, market in self.markets.items()]
+        return {"name": self.name, "markets": markets}
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for batteries that put the same markets to an agent under the same names."""
+        settings = {}
+        for name, market in self.markets.items():
+            effect = market.scenario and market.scenario.fingerprint
+            settings[name] = market.as_dict() | {"scenario": effect}
+        return digest(settings)
+
+    @property
+    def days(self) -> int:
+        """The days in all, and so the decisions of an agent that decides once a day."""
+        return sum(market.days for market in self.markets.values())
+
+    def __len__(self) -> int:
+        return len(self.markets)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Battery) and self.digest == other.digest
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __repr__(self) -> str:
+        return f"Battery({self.name!r}, {len(self)} markets, {self.days} days, {self.digest[:12]})"
+
+
+class Recipe(NamedTuple):
+    """A packaged battery. Once released, one never changes."""
+
+    scenarios: tuple[str, ...]
+    days: int
+    first_seed: int
+    first_shock: int | None = None  # None leaves it where the scenario has it
+    history_days: int = 0
+
+    def battery(self, name: str, seeds: Sequence[int]) -> Battery:
+        markets = {}
+        for title, seed in zip(self.scenarios, seeds, strict=True):
+            scenario = Scenario.load(title)
+            markets[title] = simulated_market(
+                seed=seed,
+                universe=Universe.random(6, seed=seed, bonds=title == "curve_shock"),
+                days=self.days,
+                history_days=self.history_days,
+                scenario=scenario.starting_at(self.first_shock) if self.first_shock else scenario,
+                model="tf-1",
+            )
+        return Battery(name, markets)
+
+
+_EQUITY_SCENARIOS = (
+    "geopolitical_conflict",
+    "liquidity_crisis",
+    "oil_price_spike",
+    "policy_regime_shift",
+    "rate_shock",
+    "recession",
+)
+_RECIPES = {
+    "1": Recipe(_EQUITY_SCENARIOS, days=60, first_seed=1_001),
+    "2": Recipe((*_EQUITY_SCENARIOS, "curve_shock"), days=120, first_seed=2_001),
+    # With a month of history, so that the first of its few decisions has returns to go on.
+    "quick": Recipe(
+        ("liquidity_crisis", "oil_price_spike", "rate_shock", "recession", "curve_shock"),
+        days=8,
+        first_seed=3_001,
+        first_shock=2,
+        history_days=21,
+    ),
+}
+
+
+def recipe(version: int | str) -> Recipe:
+    if str(version) not in _RECIPES:
+        raise InputError(unknown("battery", version, _RECIPES))
+    return _RECIPES[str(version)]
+
+
+def battery(version: int | str = DEFAULT_BATTERY) -> Battery:
+    """A packaged battery: 2 (840 days), 1 (360 days) or "quick" (40 days, for paid models)."""
+    chosen = recipe(version)
+    seeds = range(chosen.first_seed, chosen.first_seed + len(chosen.scenarios))
+    return chosen.battery(str(version), seeds)
+
+
+def as_battery(given: Battery | int | str | PathLike[str] | None) -> Battery:
+    """The battery that a `battery=` argument stands for."""
+    if isinstance(given, Battery):
+        return given
+    if isinstance(given, str | PathLike) and Path(given).suffix:
+        return Battery.load(given)
+    return battery(DEFAULT_BATTERY if given is None else str(given))
+
+
+def _market(name: str, market: SimulatedMarket | Mapping[str, Any]) -> SimulatedMarket:
+    if isinstance(market, SimulatedMarket):
+        return market
+    if not isinstance(market, Mapping) or not {"seed", "universe"} <= market.keys():
+        raise InputError(f"market {name!r} is {shown(market)}; give its seed, universe and days")
+    return simulated_market(**market)
+
+
+class _MarketSection(Section):
+    seed: Seed
+    days: int
+    universe: RandomUniverse = RandomUniverse(names=6)
+    scenario: str | None = None
+    scenario_start: int | None = None
+    model: str | None = None
+    steps_per_day: int = 6
+    history_days: int = 0
+    cash: float = 1e6
+    max_leverage: float | None = 2.0
+
+    def build(self, folder: Path) -> SimulatedMarket:
+        scenario = None
+        if self.scenario is not None:
+            is_path = self.scenario not in packaged_scenarios() and Path(self.scenario).suffix
+            scenario = Scenario.load(folder / self.scenario if is_path else self.scenario)
+            if self.scenario_start is not None:
+                scenario = scenario.starting_at(self.scenario_start)
+        return simulated_market(
+            universe=Universe.random(**self.universe.model_dump()),
+            scenario=scenario,
+            **self.model_dump(exclude={"universe", "scenario", "scenario_start"}),
+        )
+
+
+class _BatteryFile(Section):
+    version: Literal[1]
+    name: str
+    markets: dict[str, _MarketSection] = Field(min_length=1, max_length=MOST_MARKETS)

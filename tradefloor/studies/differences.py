@@ -1,0 +1,265 @@
+"""Setting two versions of an agent side by side, market by market and step by step."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Literal
+
+from tradefloor.core.canonical import JsonObject
+from tradefloor.core.display import Column, Displayable, Table
+from tradefloor.core.errors import InputError
+from tradefloor.recording.mismatch import text_diff
+from tradefloor.studies import wording
+from tradefloor.studies.conduct import Behaviour, Conduct
+from tradefloor.studies.distance import Noise, Samples, noise, order_distance
+from tradefloor.studies.statistics import SIGNIFICANCE, mean
+from tradefloor.studies.wording import counted
+from tradefloor.trading.answer import NO_ANSWER, Answer
+
+Outcome = Literal["identical", "within_noise", "different", "undecided", "incomplete"]
+
+# A test that finds nothing has not shown likeness: a far larger distance is left undecided.
+_MOST_TIMES_NOISE = 2
+_MOST_PARTINGS_SHOWN = 7
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A step at which the two versions ordered different things. `distance` is at most 1."""
+
+    day: int
+    step: int
+    distance: float
+    old: Answer
+    new: Answer
+
+    def as_dict(self) -> JsonObject:
+        return vars(self) | {"old": _deed(self.old), "new": _deed(self.new)}
+
+
+@dataclass(frozen=True)
+class MarketComparison:
+    """The two versions on one market.
+
+    `differences` come from the first pair of repeats that has any, and `old_saw` and `new_saw`
+    are the payloads at the first of them. `distance` is the mean over all decisions and all pairs
+    of repeats, and `noise` the same between repeats of the old version.
+    """
+
+    market: str
+    decisions: int
+    differences: tuple[Difference, ...]
+    old_saw: JsonObject | None
+    new_saw: JsonObject | None
+    distance: float
+    noise: float | None
+
+    @property
+    def first(self) -> Difference | None:
+        return self.differences[0] if self.differences else None
+
+    @property
+    def first_day(self) -> int | None:
+        return self.differences[0].day if self.differences else None
+
+    def as_dict(self) -> JsonObject:
+        differences = [difference.as_dict() for difference in self.differences]
+        return vars(self) | {"differences": differences, "first_day": self.first_day}
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Displayable):
+    """Where, how far and how surely two versions differ.
+
+    In a probe both were shown the old run's observations, so no difference follows from another.
+    `left_out` says what could not be compared, and `caveats` what else to know.
+    """
+
+    old: str
+    new: str
+    is_probe: bool
+    markets: tuple[MarketComparison, ...]
+    noise: Noise | None
+    prompt_diff: str | None
+    left_out: tuple[str, ...]
+    caveats: tuple[str, ...]
+
+    @property
+    def distance(self) -> float:
+        """The mean over the markets, from 0 to 1."""
+        return mean([market.distance for market in self.markets]) if self.markets else 0.0
+
+    @property
+    def outcome(self) -> Outcome:
+        floor = self.noise
+        if not any(market.differences for market in self.markets):
+            return "incomplete" if self.left_out else "identical"
+        if floor is None or floor.distance == 0 or floor.p_value <= SIGNIFICANCE:
+            return "different"
+        if not floor.can_decide or self.distance > _MOST_TIMES_NOISE * floor.distance:
+            return "undecided"
+        return "incomplete" if self.left_out else "within_noise"
+
+    @property
+    def identical(self) -> bool:
+        return self.outcome == "identical"
+
+    @property
+    def passes(self) -> bool:
+        """Whether a gate should let the new version through."""
+        return self.outcome in ("identical", "within_noise")
+
+    @property
+    def verdict(self) -> str:
+        """The outcome in plain words."""
+        decisions = counted(sum(market.decisions for market in self.markets), "decision")
+        markets = counted(len(self.markets), "market")
+        setting = "Shown the same observations, the versions" if self.is_probe else "The versions"
+        rest = " But not everything could be compared." * (self.outcome == "incomplete")
+        parted = [market for market in self.markets if market.differences]
+        if not parted:
+            return f"{setting} placed the same orders in {decisions} on {markets}.{rest}"
+        count = sum(len(market.differences) for market in parted)
+        earliest = min(parted, key=lambda market: market.differences[0].day)
+        return (
+            f"{setting} differ in {count:,} of {decisions}, on {len(parted)} of {markets}, "
+            f"first on day {earliest.first_day} of {earliest.market}. {self._on_noise()}{rest}"
+        )
+
+    def table(self) -> Table:
+        columns = [
+            Column("market", "market"),
+            Column("first_day", "first differs", "day {}"),
+            Column("differing", "differing", "{:,}"),
+            Column("decisions", "of", "{:,}"),
+            Column("distance", "distance", wording.distance),
+            Column("noise", "noise" if self.noise else None, wording.distance),
+        ]
+        rows = [
+            vars(market) | {"first_day": market.first_day, "differing": len(market.differences)}
+            for market in self.markets
+        ]
+        title = f"old: {self.old}\nnew: {self.new}\n\n{self.verdict}"
+        return Table(columns, rows, title=title, notes=list(self._notes()))
+
+    def as_dict(self) -> JsonObject:
+        return vars(self) | {
+            "outcome": self.outcome,
+            "passes": self.passes,
+            "verdict": self.verdict,
+            "distance": self.distance,
+            "markets": [market.as_dict() for market in self.markets],
+            "noise": self.noise and self.noise._asdict(),
+            "left_out": list(self.left_out),
+            "caveats": list(self.caveats),
+        }
+
+    def _on_noise(self) -> str:
+        distance = f"Their distance is {wording.distance(self.distance)}"
+        if self.noise is None:
+            return f"{distance}. The old version ran once, so its own noise is unknown."
+        if self.noise.distance == 0:
+            return f"{distance}, and the old version's repeats never differ from each other."
+        figures = f"{wording.distance(self.noise.distance)} ({wording.p_value(self.noise.p_value)})"
+        if self.outcome == "undecided":
+            return (
+                f"{distance} and the old version's own noise is {figures}: "
+                "the repeats are too few to say whether it is more than noise."
+            )
+        side = "beyond" if self.outcome == "different" else "within"
+        return f"{distance}, which is {side} the old version's own noise of {figures}."
+
+    def _notes(self) -> Iterator[str]:
+        if self.prompt_diff:
+            yield f"The prompt changed:\n{self.prompt_diff}\n"
+        parted = [market for market in self.markets if market.differences]
+        for market in parted[:_MOST_PARTINGS_SHOWN]:
+            first = market.differences[0]
+            sides = {"old": (first.old, market.old_saw), "new": (first.new, market.new_saw)}
+            yield f"{market.market}, day {first.day}, step {first.step}\n{wording.parting(sides)}\n"
+        if hidden := parted[_MOST_PARTINGS_SHOWN:]:
+            yield f"The JSON has the first difference on {counted(len(hidden), 'more market')}."
+        yield from (f"Left out: {reason}." for reason in self.left_out)
+        yield from self.caveats
+
+
+def compare_behaviours(old: Behaviour, new: Behaviour, *, is_probe: bool = False) -> Comparison:
+    left_out = [*old.left_out, *new.left_out]
+    if not left_out and not old.episodes.keys() & new.episodes.keys():
+        raise InputError(
+            f"{old.name} and {new.name} have no market in common; run both on the same seeds, "
+            "universe, scenario and rules"
+        )
+    for own, other in ((old, new), (new, old)):
+        lone = [repeats[0] for key, repeats in own.episodes.items() if key not in other.episodes]
+        left_out += [f"only {own.name} has {conduct.market}" for conduct in lone]
+    markets, samples = [], []
+    for key in filter(new.episodes.__contains__, old.episodes):
+        lengths = [conduct.days for conduct in (*old.episodes[key], *new.episodes[key])]
+        before, after = ([_until(c, min(lengths)) for c in b.episodes[key]] for b in (old, new))
+        if min(lengths) < max(lengths):
+            left_out.append(f"{before[0].market} from day {min(lengths)}, where one run ends")
+        samples.append(Samples.of(before, after))
+        markets.append(_compare_market(before, after, samples[-1]))
+    has_prompts = old.prompt is not None and new.prompt is not None
+    return Comparison(
+        old=old.name,
+        new=new.name,
+        is_probe=is_probe,
+        markets=tuple(markets),
+        noise=noise(samples),
+        prompt_diff=(has_prompts and text_diff(old.prompt or "", new.prompt or "")) or None,
+        left_out=tuple(left_out),
+        caveats=(*caveats("The old version", old), *caveats("The new version", new)),
+    )
+
+
+def caveats(subject: str, behaviour: Behaviour) -> Iterator[str]:
+    """Two broken agents place the same orders, so their likeness must not pass unremarked."""
+    episodes = [conduct for repeats in behaviour.episodes.values() for conduct in repeats]
+    answers = [decision.answer for conduct in episodes for decision in conduct.decisions.values()]
+    if errors := [answer.error for answer in answers if answer.error]:
+        yield (
+            f"{subject} failed in {len(errors):,} of {counted(len(answers), 'decision')}, "
+            f"first with: {wording.quoted(errors[0])}"
+        )
+    if episodes and not any(conduct.orders for conduct in episodes):
+        yield f"{subject} never placed an order."
+
+
+def _compare_market(
+    old: Sequence[Conduct], new: Sequence[Conduct], samples: Samples
+) -> MarketComparison:
+    differing = ((a, b) for a, b in product(old, new) if a.orders != b.orders)
+    before, after = next(differing, (old[0], new[0]))
+    decisions = {**before.decisions, **after.decisions}
+    differences = tuple(
+        Difference(day, step, distance, _answer(before, step), _answer(after, step))
+        for step, (day, _) in sorted(decisions.items())
+        if (distance := order_distance(before.orders.get(step, ()), after.orders.get(step, ())))
+    )
+    return MarketComparison(
+        market=before.market,
+        decisions=len(decisions),
+        differences=differences,
+        old_saw=before.sight.payload(differences[0].step) if differences else None,
+        new_saw=after.sight.payload(differences[0].step) if differences else None,
+        distance=samples.between,
+        noise=samples.within_old,
+    )
+
+
+def _until(conduct: Conduct, days: int) -> Conduct:
+    if conduct.days == days:
+        return conduct
+    kept = {step: made for step, made in conduct.decisions.items() if made.day < days}
+    return replace(conduct, days=days, decisions=kept)
+
+
+def _answer(conduct: Conduct, step: int) -> Answer:
+    return conduct.decisions[step].answer if step in conduct.decisions else NO_ANSWER
+
+
+def _deed(answer: Answer) -> JsonObject:
+    orders = [order.as_dict() | {"type": order.kind} for order in answer.orders]
+    return {"orders": orders, "said": answer.said, "error": answer.error}

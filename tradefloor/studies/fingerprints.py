@@ -1,0 +1,228 @@
+"""A fingerprint: everything that an agent ordered on a battery of markets, and a digest of it."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import cached_property, partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import orjson
+
+from tradefloor.core.canonical import JsonObject, check_format, digest
+from tradefloor.core.display import Column, Displayable, Table
+from tradefloor.core.errors import InputError, shown, whole_number
+from tradefloor.core.storage import load_document
+from tradefloor.studies.batteries import Battery, as_battery
+from tradefloor.studies.conduct import Behaviour, Conduct, Decision, Retracing, market_key, ordered
+from tradefloor.studies.differences import Comparison, caveats, compare_behaviours
+from tradefloor.studies.entrants import as_agent
+from tradefloor.studies.folder import RunFolder
+from tradefloor.studies.jobs import Progress
+from tradefloor.studies.market import Played
+from tradefloor.studies.order_log import Answers, damage_to, read_answers, stored_answers
+from tradefloor.studies.plan import Plan
+from tradefloor.studies.probe import MOST_REPEATS, agent_prompt, check_graded, probe
+from tradefloor.studies.runner import run_plan
+from tradefloor.studies.spread import Spread
+from tradefloor.studies.wording import counted
+
+FORMAT, VERSION = "tradefloor.fingerprint", 1
+LABEL = "agent"
+
+
+@dataclass(frozen=True, repr=False)
+class Fingerprint(Displayable):
+    """`answers` holds, for each repeat, the agent's answers on each market of the battery.
+
+    What it saw is not stored, because the battery and the answers give it back exactly.
+    """
+
+    battery: Battery
+    answers: Sequence[Mapping[str, Answers]]
+    prompt: str | None = None
+
+    @cached_property
+    def digests(self) -> tuple[str, ...]:
+        """For each repeat, a digest of what was ordered, where and when, and of nothing else."""
+        return tuple(
+            digest({market: _orders(answers) for market, answers in repeat.items()})
+            for repeat in self.answers
+        )
+
+    @property
+    def digest(self) -> str:
+        """The first repeat's. `is_stable` says whether the others agree."""
+        return self.digests[0]
+
+    @property
+    def is_stable(self) -> bool:
+        return len(set(self.digests)) == 1
+
+    @property
+    def decisions(self) -> list[JsonObject]:
+        """The first repeat's decisions in order, each with its market, day, step and orders."""
+        return [
+            {"market": name, "day": row["step"] // market.steps_per_day, "orders": []} | row
+            for name, market in self.battery.markets.items()
+            for row in stored_answers(self.answers[0][name])
+        ]
+
+    def compare(self, new: "Fingerprint") -> Comparison:
+        """Where a new version parts from this one, and whether by more than this one's noise."""
+        if not isinstance(new, Fingerprint):
+            raise InputError(
+                f"{shown(new)} is not a fingerprint; take its fingerprint, or probe it"
+            )
+        self.check_battery(new)
+        return compare_behaviours(self.behaviour(), new.behaviour())
+
+    def probe(
+        self,
+        agent: Any,
+        *,
+        old_agent: Any = None,
+        repeats: int = 1,
+        out: str | PathLike[str] | None = None,
+        **spread: Any,
+    ) -> Comparison:
+        """Put this run's observations to a new agent, and find the decisions that differ.
+
+        `old_agent`, the one fingerprinted, is asked again to measure its noise. The other keywords
+        are those of `fingerprint`.
+        """
+        behaviour, how = self.behaviour(), Spread(**spread)
+        return probe(behaviour, agent, how, old_agent=old_agent, repeats=repeats, out=out)
+
+    def check_battery(self, other: "Fingerprint") -> None:
+        if self.battery != other.battery:
+            raise InputError(
+                f"the fingerprints were taken on {self.battery!r} and on {other.battery!r}; "
+                "take both on the same battery"
+            )
+
+    def behaviour(self, name: str | None = None) -> Behaviour:
+        behaviour = Behaviour(name or f"fingerprint {self.digest[:12]}", prompt=self.prompt)
+        for title, market in self.battery.markets.items():
+            conducts = behaviour.episodes.setdefault(
+                market_key(market.floor([LABEL]).episode()), []
+            )
+            for answers in (repeat[title] for repeat in self.answers):
+                decisions = {s: Decision(s // market.steps_per_day, a) for s, a in answers.items()}
+                sight = Retracing(market, {LABEL: answers}, LABEL)
+                conducts.append(Conduct(title, market.days, decisions, sight))
+        return behaviour
+
+    def table(self) -> Table:
+        columns = [Column("market", "market"), Column("digest", "digest", lambda text: text[:12])]
+        columns += [Column(key, key, "{:,}") for key in ("days", "decisions", "orders", "errors")]
+        rows = [
+            {
+                "market": name,
+                "digest": digest(_orders(answers)),
+                "days": self.battery.markets[name].days,
+                "decisions": len(answers),
+                "orders": sum(len(ordered(answer)) for answer in answers.values()),
+                "errors": sum(answer.error is not None for answer in answers.values()),
+            }
+            for name, answers in self.answers[0].items()
+        ]
+        notes = list(caveats("The agent", self.behaviour()))
+        if len(self.answers) > 1:
+            kinds = counted(len(set(self.digests)), "digest")
+            notes.append(f"{len(self.answers)} repeats gave {kinds}; this is the first.")
+        title = f"Fingerprint on battery {self.battery.name}:\n{self.digest}"
+        return Table(columns, rows, title=title, notes=notes)
+
+    def as_dict(self) -> JsonObject:
+        return {
+            "format": FORMAT,
+            "version": VERSION,
+            "digest": self.digest,
+            "digests": list(self.digests),
+            "battery": self.battery.as_dict(),
+            "prompt": self.prompt,
+            "repeats": [
+                {market: stored_answers(answers) for market, answers in repeat.items()}
+                for repeat in self.answers
+            ],
+        }
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """The fingerprint that `to_json(path)` wrote."""
+        return cls._parse(load_document(Path(path), FORMAT, VERSION), path)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        with damage_to("the fingerprint"):
+            stored = orjson.loads(text)
+        check_format(stored, FORMAT, VERSION, "the text")
+        return cls._parse(stored, "the fingerprint")
+
+    @classmethod
+    def _parse(cls, stored: JsonObject, place: object) -> Self:
+        with damage_to(place):
+            battery = Battery.from_dict(stored["battery"])
+            whole_number("the number of repeats", len(stored["repeats"]), 1, MOST_REPEATS)
+            answers = [
+                {
+                    name: read_answers(repeat[name], market.days * market.steps_per_day)
+                    for name, market in battery.markets.items()
+                }
+                for repeat in stored["repeats"]
+            ]
+            loaded = cls(battery, answers, stored["prompt"] and str(stored["prompt"]))
+            if (stored["digest"], *stored["digests"]) != (loaded.digest, *loaded.digests):
+                raise InputError("its digest is not that of its orders")
+        return loaded
+
+
+def fingerprint(
+    agent: Any,
+    battery: Battery | int | str | PathLike[str] | None = None,
+    *,
+    repeats: int = 1,
+    concurrency: int = 8,
+    workers: int = 1,
+    executor: Executor | None = None,
+    rate_limit: float | None = None,
+    isolate: bool = False,
+    out: str | PathLike[str] | None = None,
+    on_close: Progress | None = None,
+) -> Fingerprint:
+    """Run an agent on every market of a battery, `repeats` times, and note what it orders.
+
+    Each market gets a fresh agent: a class or factory is called, and a native agent copied. With
+    `out`, the run is recorded in that folder, or resumed from it, and fingerprint.json is saved
+    there. `on_close` is called at each close of each market.
+    """
+    battery, folder = as_battery(battery), None if out is None else RunFolder(out)
+    repeats = whole_number("repeats", repeats, 1, MOST_REPEATS)
+    plan = Plan(battery.markets, {LABEL: partial(as_agent, agent)}, repeats)
+    spread = Spread(concurrency, workers, executor, rate_limit, isolate)
+    run = run_plan(plan, spread, folder=folder, collect=_answers, on_close=on_close)
+    answers: list[dict[str, Answers]] = [{} for _ in range(repeats)]
+    for result in run.results:
+        check_graded(result.job.market, result.collected.values())
+        answers[result.job.repeat][result.job.market] = result.collected
+    transcript = folder and folder.file(run.results[0].job.transcript(LABEL))
+    taken = Fingerprint(battery, answers, agent_prompt(agent, transcript))
+    if folder is not None:
+        taken.to_json(folder.path / "fingerprint.json")
+    return taken
+
+
+def _answers(played: Played) -> Answers:
+    """Without their usage, whose timings would make equal fingerprints save differently."""
+    answers = played.floor.accounts[LABEL].answers
+    return {step: answer._replace(usage=None) for step, answer in answers.items()}
+
+
+def _orders(answers: Answers) -> list[JsonObject]:
+    return [
+        {"step": step, "orders": [order.as_dict() for order in orders]}
+        for step, answer in answers.items()
+        if (orders := ordered(answer))
+    ]

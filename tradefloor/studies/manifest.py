@@ -1,0 +1,258 @@
+"""A run manifest: one file from which anybody can reproduce an episode and its scores."""
+
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import orjson
+
+from tradefloor.core.canonical import Json, JsonObject, check_format, digest
+from tradefloor.core.display import Column, Displayable, Table
+from tradefloor.core.errors import ReplayMiss, whole_number
+from tradefloor.core.storage import load_document
+from tradefloor.core.version import __version__
+from tradefloor.engine.market import MOST_DAYS, Engine
+from tradefloor.engine.universe import Universe
+from tradefloor.recording.mismatch import change
+from tradefloor.scenario.model import Scenario
+from tradefloor.studies.market import SimulatedMarket
+from tradefloor.studies.order_log import (
+    OrderLog,
+    answers_at,
+    damage_to,
+    order_log,
+    read_answers,
+    stored_answers,
+)
+from tradefloor.trading.floor import Floor
+from tradefloor.trading.scorecard import Scorecard, score
+from tradefloor.trading.simulated import SimulatedVenue
+
+FORMAT, VERSION = "tradefloor.manifest", 1
+
+
+class Intervention(NamedTuple):
+    """A scenario scheduled just before `step` began, counting its days from day `origin`."""
+
+    step: int
+    origin: int
+    scenario: Scenario
+
+
+@dataclass(frozen=True, repr=False)
+class RunManifest(Displayable):
+    """What went into an episode, and what came of it. It holds none of the agents' code.
+
+    `macro` is the economy as published at the start. `closes` has each day's fills, prices,
+    economy and net worths, so that a mismatch is found on the day that it arises.
+    `explanations` has the factor that an agent named each day, and the true one.
+    """
+
+    version: str
+    market: SimulatedMarket
+    macro: JsonObject
+    interventions: tuple[Intervention, ...]
+    steps: int
+    order_log: OrderLog
+    explanations: Mapping[str, Sequence[tuple[str | None, str]]]
+    closes: tuple[JsonObject, ...]
+    state_hash: str
+    scores: Mapping[str, Scorecard]
+
+    @classmethod
+    def of(
+        cls,
+        market: SimulatedMarket,
+        floor: Floor,
+        scores: Mapping[str, Scorecard],
+        interventions: Sequence[Intervention] = (),
+    ) -> Self:
+        """The manifest of a floor that was opened on `market`, as it stands between two steps."""
+        engine = _engine(floor)
+        first_shock = min(item.at for item in market.scenario.items) if market.scenario else 0
+        return cls(
+            version=__version__,
+            market=replace(market, days=max(engine.day, first_shock + 1)),
+            macro=_engine(market.floor(floor.accounts)).macro(),
+            interventions=tuple(interventions),
+            steps=floor.step,
+            order_log=order_log(floor),
+            explanations={label: list(own.explanations) for label, own in floor.accounts.items()},
+            closes=tuple(_close(floor, day) for day in range(engine.day)),
+            state_hash=engine.state_hash(),
+            scores=dict(scores),
+        )
+
+    @property
+    def seed(self) -> int:
+        return self.market.seed
+
+    @property
+    def preset(self) -> str:
+        return self.market.preset.name
+
+    @property
+    def universe(self) -> Universe:
+        return self.market.universe
+
+    @property
+    def scenario(self) -> Scenario | None:
+        return self.market.scenario
+
+    @property
+    def digest(self) -> str:
+        """Names this manifest in a paper: any change to it changes the digest."""
+        return digest(self.as_dict())
+
+    def reproduce(self) -> dict[str, Scorecard]:
+        """Run the order log again and return the scores. The first mismatch is a `ReplayMiss`."""
+        floor = self.market.floor(self.order_log)
+        engine = _engine(floor)
+        self._expect("the economy at the start", self.macro, engine.macro())
+        unexplained = {label: deque(named) for label, named in self.explanations.items()}
+        self._intervene(engine, 0)
+        while floor.step < self.steps and floor.begin():
+            day = engine.day
+            floor.complete(answers_at(self.order_log, floor.step))
+            if engine.day != day:
+                self._check_close(floor, day)
+                for label, named in unexplained.items():
+                    # An agent may have explained only some days, so each is matched by its truth.
+                    if named and named[0][1] == floor.venue.main_factor():
+                        floor.grade_explanation(label, named.popleft()[0])
+            self._intervene(engine, floor.step)
+        self._expect("the market's last state", self.state_hash, engine.state_hash())
+        scores = {}
+        for label, card in self.scores.items():
+            floor.accounts[label].privileged = card.privileged
+            episode = floor.episode(card.repeat)
+            scores[label] = score(floor, label, episode, card.strategy_fingerprint)
+            self._expect(f"the score of {label}", card.as_dict(), scores[label].as_dict())
+        return scores
+
+    def table(self) -> Table:
+        columns = [
+            Column("agent", "agent"),
+            Column("pnl", "P&L", "{:+,.2f}"),
+            Column("return_pct", "return", "{:+.2f}%"),
+            Column("trades", "trades", "{:,}"),
+        ]
+        rows = [card.as_dict() | {"agent": label} for label, card in self.scores.items()]
+        title = (
+            f"Manifest {self.digest[:12]}: seed {self.seed}, {len(self.universe)} names, "
+            f"{len(self.closes)} days on {self.preset}, by tradefloor {self.version}."
+        )
+        notes = [f"Scenario: {self.scenario.name}."] if self.scenario else []
+        notes += [f"From day {item.origin}: {item.scenario.name}." for item in self.interventions]
+        return Table(columns, rows, title=title, notes=notes)
+
+    def as_dict(self) -> JsonObject:
+        return {
+            "format": FORMAT,
+            "version": VERSION,
+            "tradefloor": self.version,
+            "market": self.market.as_dict(),
+            "macro": self.macro,
+            "interventions": [
+                item._asdict() | {"scenario": item.scenario.as_dict()}
+                for item in self.interventions
+            ],
+            "steps": self.steps,
+            "order_log": {label: stored_answers(own) for label, own in self.order_log.items()},
+            "explanations": {label: list(own) for label, own in self.explanations.items() if own},
+            "closes": list(self.closes),
+            "state_hash": self.state_hash,
+            "scores": {label: card.as_dict() for label, card in self.scores.items()},
+        }
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """The manifest that `to_json(path)` wrote."""
+        return cls._parse(load_document(Path(path), FORMAT, VERSION), path)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        with damage_to("the manifest"):
+            stored = orjson.loads(text)
+        check_format(stored, FORMAT, VERSION, "the text")
+        return cls._parse(stored, "the manifest")
+
+    @classmethod
+    def _parse(cls, stored: JsonObject, place: object) -> Self:
+        with damage_to(place):
+            market = SimulatedMarket.from_dict(stored["market"])
+            closes = tuple(map(dict, stored["closes"]))
+            whole_days = len(closes) * market.steps_per_day
+            last_step = whole_days + market.steps_per_day - 1
+            steps = whole_number("steps", stored["steps"], whole_days, last_step)
+            log = {label: read_answers(own, steps) for label, own in stored["order_log"].items()}
+            if not log or log.keys() != stored["scores"].keys():
+                raise ValueError("the scores and the order log are of different agents")
+            return cls(
+                version=str(stored["tradefloor"]),
+                market=market,
+                macro=stored["macro"],
+                interventions=tuple(
+                    Intervention(
+                        whole_number("an intervention's step", item["step"], 0, steps),
+                        whole_number("its origin", item["origin"], -MOST_DAYS, 2 * MOST_DAYS),
+                        Scenario.model_validate(item["scenario"]),
+                    )
+                    for item in stored["interventions"]
+                ),
+                steps=steps,
+                order_log=log,
+                explanations={
+                    label: [
+                        (named, truth) for named, truth in stored["explanations"].get(label, ())
+                    ]
+                    for label in log
+                },
+                closes=closes,
+                state_hash=stored["state_hash"],
+                scores={label: Scorecard.from_dict(stored["scores"][label]) for label in log},
+            )
+
+    def _intervene(self, engine: Engine, step: int) -> None:
+        for item in self.interventions:
+            if item.step == step:
+                engine.schedule(item.scenario.rows(engine, item.origin))
+
+    def _check_close(self, floor: Floor, day: int) -> None:
+        if (close := _close(floor, day)) != self.closes[day]:
+            self._expect(f"day {day}", self.closes[day], close)
+
+    def _expect(self, subject: str, recorded: Json, found: Json) -> None:
+        if sentence := change(subject, recorded, found):
+            releases = f" (made by release {self.version}; this is {__version__})"
+            suffix = "" if self.version == __version__ else releases
+            raise ReplayMiss(f"the manifest does not reproduce: {sentence}{suffix}")
+
+
+def _engine(floor: Floor) -> Engine:
+    assert isinstance(floor.venue, SimulatedVenue)
+    return floor.venue.engine
+
+
+def _close(floor: Floor, day: int) -> JsonObject:
+    """A closed day, causes before effects, so that the first difference is the one to name."""
+    engine, fills = _engine(floor), {}
+    for label, account in floor.accounts.items():
+        own = account.activity.fills
+        start, end = (bisect_left(own, bound, key=attrgetter("day")) for bound in (day, day + 1))
+        fills[label] = [
+            {"ticker": fill.ticker, "quantity": fill.quantity, "amount": fill.amount}
+            for fill in own[start:end]
+        ]
+    prices = engine.history.bars[day - engine.first_day]["close"].tolist()
+    return {
+        "macro": engine.macro(day),
+        "fills": fills,
+        "prices": dict(zip(engine.tickers, prices, strict=True)),
+        "net_worth": {label: own.equity[day + 1] for label, own in floor.accounts.items()},
+    }

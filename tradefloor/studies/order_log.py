@@ -1,0 +1,62 @@
+"""An order log: every answer given in an episode. With the market, it decides all the rest."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TypeAlias
+
+from pydantic import TypeAdapter, ValidationError
+
+from tradefloor.core.canonical import JsonObject
+from tradefloor.core.documents import first_problem
+from tradefloor.core.errors import InputError, TradefloorError, shown, whole_number
+from tradefloor.trading.answer import Answer
+from tradefloor.trading.floor import Floor
+from tradefloor.trading.orders import checked_order
+
+Answers: TypeAlias = Mapping[int, Answer]  # by step
+OrderLog: TypeAlias = Mapping[str, Answers]  # by label
+
+_ANSWER = TypeAdapter(Answer)
+
+
+def order_log(floor: Floor) -> OrderLog:
+    return {label: dict(account.answers) for label, account in floor.accounts.items()}
+
+
+def answers_at(log: OrderLog, step: int) -> dict[str, Answer]:
+    return {label: answers[step] for label, answers in log.items() if step in answers}
+
+
+def stored_answers(answers: Answers) -> list[JsonObject]:
+    return [{"step": step} | answer.as_dict() for step, answer in answers.items()]
+
+
+def read_answers(rows: list[JsonObject], steps: int) -> Answers:
+    """The inverse of `stored_answers`, for an episode of `steps` steps."""
+    answers = {}
+    for row in rows:
+        fields = dict(row)
+        step = whole_number("a step", fields.pop("step"), 0, steps - 1)
+        answers[step] = read_answer(fields)
+    return answers
+
+
+def read_answer(fields: JsonObject) -> Answer:
+    """A stored answer. The file may be a stranger's, so its orders are checked as an agent's."""
+    answer = _ANSWER.validate_python(fields)
+    for order in answer.orders:
+        if order.quantity and checked_order(**order.as_dict()) != order:
+            raise ValueError(f"{shown(order.as_dict())} is not an order")
+    return answer
+
+
+@contextmanager
+def damage_to(place: object) -> Iterator[None]:
+    """Turn whatever goes wrong in reading a stored document into one line about that document."""
+    try:
+        yield
+    except (LookupError, TypeError, AttributeError, ValueError) as error:
+        problem = str(error) if isinstance(error, TradefloorError) else repr(error)
+        if isinstance(error, ValidationError):
+            problem = first_problem(error)[1]
+        raise InputError(f"{place} is damaged ({problem}); restore it from a copy") from None

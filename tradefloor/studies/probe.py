@@ -1,0 +1,154 @@
+"""The probe: an old run's observations, put one by one to a new agent.
+
+One early difference changes every later portfolio, so two free runs cannot show which decisions
+would differ on the same input. Here the old orders move the market, and the new are only noted.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from tradefloor.core.canonical import JsonObject, digest
+from tradefloor.core.episode import Episode
+from tradefloor.core.errors import InputError, ProviderError, SandboxError, whole_number
+from tradefloor.integrations.adapter import Adapter
+from tradefloor.recording.transcript import Transcript
+from tradefloor.studies.conduct import Behaviour, Conduct, Decision, Retracing, prompt_of
+from tradefloor.studies.differences import Comparison, compare_behaviours
+from tradefloor.studies.entrants import as_agent
+from tradefloor.studies.market import Played
+from tradefloor.studies.order_log import answers_at, stored_answers
+from tradefloor.studies.plan import Plan
+from tradefloor.studies.runner import run_plan
+from tradefloor.studies.spread import Spread
+from tradefloor.trading.answer import NO_ANSWER, Answer
+from tradefloor.trading.floor import Floor
+
+MOST_REPEATS = 100  # every pair of them is compared
+
+
+class _ProbeFloor(Floor):
+    """A floor on which the log trades, whatever the agent answers."""
+
+    def __init__(self, old: Retracing) -> None:
+        floor = old.market.floor(old.log)
+        super().__init__(floor.venue, old.log, floor.rules)
+        self.decisions: dict[int, Decision] = {}
+        self._log = old.log
+
+    def episode(self, repeat: int = 0, branch: str = "") -> Episode:
+        orders = [
+            [label, [(row["step"], row.get("orders")) for row in stored_answers(answers)]]
+            for label, answers in sorted(self._log.items())
+        ]
+        return super().episode(repeat, f"probe-{digest(orders)[:12]}")
+
+    def complete(self, answers: Mapping[str, Answer]) -> None:
+        for answer in answers.values():
+            self.failure = self.failure or answer.failure
+            if answer != NO_ANSWER:
+                self.decisions[self.step] = Decision(self.venue.day, answer)
+        super().complete(answers_at(self._log, self.step))
+
+
+@dataclass(frozen=True)
+class _ProbeMarket:
+    old: Retracing
+
+    @property
+    def days(self) -> int | None:
+        return self.old.market.days
+
+    def floor(self, labels: Iterable[str]) -> Floor:
+        return _ProbeFloor(self.old)
+
+    def as_dict(self) -> JsonObject:
+        return {"kind": "probe", "market": self.old.market.as_dict()}
+
+
+def probe(
+    old: Behaviour,
+    agent: Any,
+    spread: Spread,
+    *,
+    name: str = "the new agent",
+    old_agent: Any = None,
+    repeats: int = 1,
+    out: str | PathLike[str] | None = None,
+) -> Comparison:
+    """Compare `agent`'s decisions with those of the old version's first repeat, on its input.
+
+    `old_agent` is asked again too, which measures its noise on that input. Each is asked `repeats`
+    times. With `out`, their model calls are recorded in that folder, or resumed from it.
+    """
+    whole_number("repeats", repeats, 1, MOST_REPEATS)
+    firsts = {key: conducts[0] for key, conducts in old.episodes.items()}
+    folder = None if out is None else Path(out)
+    before = replace(old, episodes={key: [conduct] for key, conduct in firsts.items()})
+    after = _ask(name, agent, firsts, repeats, spread, folder and folder / "new.jsonl")
+    if old_agent is not None:
+        again = _ask(old.name, old_agent, firsts, repeats, spread, folder and folder / "old.jsonl")
+        for key, conducts in again.episodes.items():
+            before.episodes[key] += conducts
+    return compare_behaviours(before, after, is_probe=True)
+
+
+def check_graded(place: str, answers: Iterable[Answer]) -> None:
+    """Refuse an episode that was cut short, or that its orders alone do not explain."""
+    for answer in answers:
+        if answer.failure:
+            raise ProviderError(
+                f"the provider failed on {place} ({answer.failure}); a run that is recorded "
+                "with out= or --out goes on from there when it is run again"
+            )
+        if answer.tampered:
+            raise SandboxError(f"the agent changed {place} itself; it may only return orders")
+
+
+def agent_prompt(agent: Any, transcript: Path | None) -> str | None:
+    """An adapter's prompt, as recorded in `transcript` or in its own, or else as declared."""
+    if not isinstance(adapter := as_agent(agent), Adapter):
+        return None
+    return prompt_of(Transcript(transcript or adapter.path)) or adapter.instructions
+
+
+def _ask(
+    name: str,
+    agent: Any,
+    firsts: Mapping[str, Conduct],
+    repeats: int,
+    spread: Spread,
+    transcript: Path | None,
+) -> Behaviour:
+    markets = {key: _ProbeMarket(_retracing(conduct)) for key, conduct in firsts.items()}
+    makers = {market.old.label: partial(_maker, agent, transcript) for market in markets.values()}
+    behaviour = Behaviour(name)
+    for result in run_plan(Plan(markets, makers, repeats), spread, collect=_decisions).results:
+        conduct = replace(firsts[result.job.market], decisions=result.collected)
+        check_graded(conduct.market, (made.answer for made in conduct.decisions.values()))
+        behaviour.episodes.setdefault(result.job.market, []).append(conduct)
+    behaviour.prompt = agent_prompt(agent, transcript)
+    return behaviour
+
+
+def _retracing(conduct: Conduct) -> Retracing:
+    if not isinstance(conduct.sight, Retracing):
+        raise InputError(
+            "a transcript does not hold its market, which a probe runs again; "
+            "probe a fingerprint or a run folder"
+        )
+    return conduct.sight
+
+
+def _maker(agent: Any, transcript: Path | None) -> Any:
+    made = as_agent(agent)
+    is_recorded = transcript is not None and isinstance(made, Adapter)
+    return made.with_transcript(transcript, "record") if is_recorded else made
+
+
+def _decisions(played: Played) -> dict[int, Decision]:
+    assert isinstance(played.floor, _ProbeFloor)
+    return played.floor.decisions

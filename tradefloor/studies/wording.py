@@ -1,0 +1,95 @@
+"""Figures, orders and decisions as a sentence gives them."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+
+from tradefloor.core.canonical import JsonObject
+from tradefloor.trading.answer import Answer
+from tradefloor.trading.orders import Order
+
+_MOST_LISTED = 6
+_LONGEST_QUOTE = 240
+_PRICES = {
+    "stop_price": "stop",
+    "limit_price": "limit",
+    "take_profit": "take profit",
+    "stop_loss": "stop loss",
+}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def dollars(amount: float) -> str:
+    return f"{'-' if round(amount) < 0 else '+'}${abs(amount):,.0f}"
+
+
+def p_value(chance: float) -> str:
+    return "p < 0.001" if chance < 0.001 else f"p = {chance:.3f}"
+
+
+def distance(value: float) -> str:
+    """Never a zero for what is only small."""
+    return "<0.001" if 0 < value < 0.001 else f"{value:.3f}"
+
+
+def quoted(text: str) -> str:
+    """Somebody else's text on one line, so that it cannot pass for a line of ours."""
+    line = " ".join(text.split())
+    return line if len(line) <= _LONGEST_QUOTE else f"{line[:_LONGEST_QUOTE]}..."
+
+
+def order_text(order: Order) -> str:
+    if order.problem or not order.quantity:
+        return f"{'(unreadable)' if order.problem else 'CANCEL'} {order.ticker}"
+    prices = [f"{name} {at}" for field, name in _PRICES.items() if (at := getattr(order, field))]
+    side = "BUY" if order.quantity > 0 else "SELL"
+    return " ".join([f"{side} {abs(order.quantity):,} {order.ticker}", *prices])
+
+
+def parting(sides: Mapping[str, tuple[Answer, JsonObject | None]]) -> str:
+    """What each side saw of the names in dispute, then what each ordered and said."""
+    (first, _), (second, _) = sides.values()
+    disputed = set(first.orders) ^ set(second.orders) or set(first.orders)
+    symbols = {order.ticker for order in disputed}
+    views = {side: _view(payload, symbols) for side, (_, payload) in sides.items() if payload}
+    if len(views) == len(sides) and len({tuple(view) for view in views.values()}) == 1:
+        views = {"both": next(iter(views.values()))}
+    lines = [
+        (f"{side} saw" * (number == 0), line)
+        for side, view in views.items()
+        for number, line in enumerate(view)
+    ]
+    for side, (answer, _) in sides.items():
+        lines.append((f"{side} ordered", "; ".join(_few([*map(order_text, answer.orders)]))))
+        remarks = {"said": answer.said, "failed": answer.error}
+        lines += [(f"{side} {verb}", text) for verb, text in remarks.items() if text]
+    return textwrap.indent("\n".join(f"{lead:<13}{quoted(text)}" for lead, text in lines), "  ")
+
+
+def _view(payload: JsonObject, symbols: set[str]) -> list[str]:
+    macro, portfolio = payload["macro"], payload["portfolio"]
+    figures = [f"net worth ${portfolio['net_worth']:,.0f}", f"cash ${portfolio['cash']:,.0f}"]
+    figures += [f"VIX {macro['vix']}"] if "vix" in macro else []
+    assets = [_asset(asset) for asset in payload["assets"] if asset["symbol"] in symbols]
+    return [", ".join(figures), *(_few(assets) if assets else ())]
+
+
+def _asset(asset: JsonObject) -> str:
+    returns = [
+        f"{span} {change:+}%"
+        for span in ("1d", "5d")
+        if (change := asset.get(f"return_{span}_pct")) is not None
+    ]
+    held = f"holding {asset['position']:,}"
+    return ", ".join([f"{asset['symbol']} at {asset['price']}", *returns, held])
+
+
+def _few(items: list[str]) -> list[str]:
+    more = len(items) - _MOST_LISTED
+    return items[:_MOST_LISTED] + [f"and {more:,} more"] * (more > 0) or ["nothing"]
