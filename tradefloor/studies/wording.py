@@ -69,7 +69,10 @@ def parting(sides: Mapping[str, tuple[Answer, JsonObject | None]]) -> str:
         lines.append((f"{side} ordered", "; ".join(_few([*map(order_text, answer.orders)]))))
         remarks = {"said": answer.said, "failed": answer.error}
         lines += [(f"{side} {verb}", text) for verb, text in remarks.items() if text]
-    return textwrap.indent("\n".join(f"{lead:<13}{quoted(text)}" for lead, text in lines), "  ")
+    return "\n".join(
+        textwrap.fill(quoted(text), 79, initial_indent=f"  {lead:<13}", subsequent_indent=" " * 15)
+        for lead, text in lines
+    )
 
 
 def _view(payload: JsonObject, symbols: set[str]) -> list[str]:
