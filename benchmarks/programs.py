@@ -1,11 +1,10 @@
 """The programs that the benchmark times. Each runs unchanged on tradefloor and on the peer.
 
 A program sets itself up and returns a function to time, and how many units of work that does.
-Run as a script, this file times one program and prints the result as JSON.
+Run as a script, this file times one program and prints the CPU seconds a unit.
 """
 
 import json
-import resource
 import sys
 import tempfile
 import time
@@ -134,15 +133,14 @@ def fork(names):
 
 
 def measure(program, arguments):
-    """CPU seconds a unit, warm, and the process's peak memory in megabytes."""
+    """CPU seconds a unit, warm."""
     run, units = globals()[program](*arguments)
     warm_up = {"engine": (2, 2), "recorded_engine": (2, 2)}.get(program)
     (globals()[program](*warm_up)[0] if warm_up else run)()
     started = time.process_time()
     run()
-    seconds = time.process_time() - started
-    return {"seconds": seconds / units, "megabytes": resource.getrusage(0).ru_maxrss / 1024}
+    return (time.process_time() - started) / units
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(sys.argv[1], json.loads(sys.argv[2]))))
+    print(measure(sys.argv[1], json.loads(sys.argv[2])))

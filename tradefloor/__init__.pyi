@@ -3,6 +3,7 @@ from . import envelope as envelope
 from . import facts as facts
 from . import fingerprint as fingerprint
 from . import integrations as integrations
+from . import report as report
 from . import tca as tca
 from .backtest.run import paper_trade as paper_trade
 from .backtest.run import run_backtest as run_backtest

@@ -18,6 +18,7 @@ from tradefloor.trading.floor import Floor
 _RESULTS = ("pnl", "return_pct", "final_net_worth", "volatility_pct", "max_drawdown_pct")
 
 
+_FEWEST_SHARPE_DAYS = 20
 _SHOWN = {
     "name": ("Agent", "{}"),
     "pnl": ("P&L", "{:+,.2f}"),
@@ -34,7 +35,8 @@ _SHOWN = {
 class Scorecard(Displayable):
     """How one agent did in one episode. Money is in dollars.
 
-    `sharpe` is the annualised mean daily return over its deviation, with no risk-free rate.
+    `sharpe` is the annualised mean daily return over its deviation, with no risk-free rate;
+    it is None for under 20 days, where it would be all noise.
     `turnover` is the value traded over the starting cash. `impact_bps` is what trades cost beyond
     the printed price. `equity_curve` starts with the starting cash and adds each close.
     `rejected` counts refused and clipped orders, and `rejections` gives their reasons.
@@ -182,12 +184,13 @@ def _performance(account: Account, net_worth: int, days_per_year: float) -> Json
     mean = math.fsum(returns) / max(len(returns), 1)
     squares = math.fsum((value - mean) * (value - mean) for value in returns)
     deviation = math.sqrt(squares / max(len(returns) - 1, 1))
+    has_sharpe = deviation > 0 and len(returns) >= _FEWEST_SHARPE_DAYS
     peaks = accumulate(equity, max)
     return {
         "pnl": gain / UNITS_PER_DOLLAR,
         "return_pct": 100 * gain / account.starting_cash,
         "final_net_worth": net_worth / UNITS_PER_DOLLAR,
-        "sharpe": math.sqrt(days_per_year) * mean / deviation if deviation else None,
+        "sharpe": math.sqrt(days_per_year) * mean / deviation if has_sharpe else None,
         "volatility_pct": 100 * math.sqrt(days_per_year) * deviation,
         "max_drawdown_pct": 100
         * max(1 - worth / peak for worth, peak in zip(equity, peaks, strict=True)),
