@@ -1,0 +1,144 @@
+"""What each agent in a shared market cost the others: the same seed is run again without it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from itertools import permutations
+from typing import Any, NamedTuple
+
+from tradefloor.core.canonical import JsonObject
+from tradefloor.core.display import Column, Displayable, Table
+from tradefloor.core.errors import InputError, ProviderError, unknown, whole_number
+from tradefloor.engine.market import MOST_DAYS
+from tradefloor.engine.universe import Instrument, as_universe
+from tradefloor.studies import statistics
+from tradefloor.studies.ranking import distinct_seeds
+from tradefloor.studies.spread import in_threads
+from tradefloor.studies.world import World
+
+_Losses = dict[tuple[str, str], float]  # by who caused the loss and who bore it
+
+
+class Externality(NamedTuple):
+    """The dollars that `by` cost `to`, as a mean over seeds. A benefit is negative.
+
+    `interval` is a 95% interval for the mean, or None with too few seeds.
+    """
+
+    by: str
+    to: str | None
+    cost: float
+    interval: statistics.Interval | None
+    by_seed: dict[int, float]
+
+    def as_dict(self) -> JsonObject:
+        low, high = self.interval or (None, None)
+        row = {"by": self.by, "to": self.to, "cost": self.cost, "low": low, "high": high}
+        return row | {"by_seed": {str(seed): cost for seed, cost in self.by_seed.items()}}
+
+
+@dataclass(frozen=True, repr=False)
+class Externalities(Displayable):
+    """`left_out` lists the seeds on which a provider failed or an agent tampered."""
+
+    labels: tuple[str, ...]
+    left_out: tuple[int, ...]
+    _losses: dict[int, _Losses]
+
+    def cost(self, by: str, to: str | None = None) -> Externality:
+        """What one agent cost another, or with no `to`, all the others together."""
+        for label in (by, by if to is None else to):
+            if label not in self.labels:
+                raise InputError(unknown("agent", label, self.labels))
+        if by == to:
+            raise InputError(f"both agents are {by!r}; for its own costs, use tf.tca.analyse")
+        others = [label for label in self.labels if label != by and to in (None, label)]
+        by_seed = {
+            seed: round(sum(losses[by, other] for other in others), 4)
+            for seed, losses in self._losses.items()
+        }
+        costs = list(by_seed.values())
+        interval = statistics.bootstrap_interval(costs)
+        return Externality(by, to, statistics.mean(costs), interval, by_seed)
+
+    def table(self) -> Table:
+        columns = [
+            Column("by", "agent"),
+            Column("to", "cost to"),
+            Column("cost", "mean", "{:+,.2f}"),
+            Column("low", "95% low", "{:+,.2f}"),
+            Column("high", "95% high", "{:+,.2f}"),
+        ]
+        pairs = [self.cost(by, to) for by, to in permutations(self.labels, 2)]
+        rows = [pair.as_dict() for pair in sorted(pairs, key=lambda pair: -pair.cost)]
+        notes = [
+            "A cost is the other's P&L without the agent less its P&L with it, in dollars. It "
+            "includes how the other reacted. Each interval stands alone, so of many, a few miss."
+        ]
+        if (count := len(self._losses)) < statistics.FEWEST_FOR_INTERVAL:
+            notes.append(f"An interval needs {statistics.FEWEST_FOR_INTERVAL} seeds.")
+        if self.left_out:
+            notes.append(f"Left out as ungraded or tampered with: seeds {list(self.left_out)}.")
+        title = f"What each agent cost the others, over {count} seed{'s' * (count > 1)}."
+        return Table(columns, rows, title=title, notes=notes)
+
+    def as_dict(self) -> JsonObject:
+        return {
+            "pairs": [self.cost(by, to).as_dict() for by, to in permutations(self.labels, 2)],
+            "totals": [self.cost(by).as_dict() for by in self.labels],
+            "left_out": [str(seed) for seed in self.left_out],
+        }
+
+
+def externalities(
+    agents: World | Mapping[str, Any] | Callable[[], Mapping[str, Any]],
+    *,
+    seeds: Iterable[int] | None = None,
+    universe: Iterable[Instrument] | None = None,
+    days: int = 5,
+    concurrency: int = 8,
+    **settings: Any,
+) -> Externalities:
+    """Run the agents in one market on each seed: all together, and once without each of them.
+
+    `agents` is a mapping by label, or a function that makes one, and `settings` are `World`'s
+    keywords. Given a `World` instead, this measures its next `days` and leaves it unchanged.
+    """
+    if isinstance(agents, World):
+        if seeds is not None or universe is not None or settings:
+            raise InputError("a World has its own seed and settings; give it only days=")
+        worlds = [agents]
+    elif seeds is None or universe is None:
+        raise InputError("give seeds= and universe=, as in seeds=range(20)")
+    else:
+        names = as_universe(universe)
+        worlds = [
+            World(
+                seed=seed,
+                universe=names,
+                agents=agents() if callable(agents) else agents,
+                **settings,
+            )
+            for seed in distinct_seeds(seeds)
+        ]
+    if len(labels := tuple(worlds[0].agents)) < 2:
+        raise InputError("there is only one agent; give two or more")
+    days = whole_number("days", days, 1, MOST_DAYS)
+    concurrency = whole_number("concurrency", concurrency, 1, 10_000)
+    found = in_threads(lambda world: _losses(world, days), worlds, concurrency)
+    by_seed = {world.engine.seed: losses for world, losses in zip(worlds, found, strict=True)}
+    if not (graded := {seed: losses for seed, losses in by_seed.items() if losses}):
+        raise ProviderError("on every seed a provider failed or an agent tampered; run it again")
+    return Externalities(labels, tuple(seed for seed in by_seed if seed not in graded), graded)
+
+
+def _losses(world: World, days: int) -> _Losses | None:
+    """An absent agent keeps its account, so the others arrive in the same order without it."""
+    together = world.fork("everyone")[0].run(days).scores
+    losses: _Losses = {}
+    for number, absent in enumerate(together):
+        without = world.fork(f"without {number}")[0].remove(absent).run(days).scores
+        if any(card.tampered or not card.graded for card in (*together.values(), *without.values())):
+            return None
+        for label in together.keys() - {absent}:
+            losses[absent, label] = without[label].pnl - together[label].pnl
+    return losses
