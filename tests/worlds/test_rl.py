@@ -79,7 +79,9 @@ def test_the_vector_is_laid_out_as_documented():
     returns = 100 * (seen.prices / np.array([before, closes[-1], closes[-5]]) - 1)
     assert vector[:18] == pytest.approx(returns.ravel())
     assert vector[18:24] == pytest.approx(WEIGHTS, abs=0.02)
-    assert vector[26:29] == pytest.approx([1 / 6, 11 / 12, 100 * seen.market.macro()["policy_rate"]])
+    assert vector[26:29] == pytest.approx(
+        [1 / 6, 11 / 12, 100 * seen.market.macro()["policy_rate"]]
+    )
 
 
 def test_weights_beyond_the_leverage_limit_are_scaled_together():

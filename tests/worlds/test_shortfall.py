@@ -41,13 +41,18 @@ def test_one_share_pays_the_spread_and_nothing_else():
 def test_impact_grows_with_size_and_lingers_into_the_next_order():
     small, large = (analysed({1: {FIRST: VOLUME // part}}) for part in (1000, 20))
     assert large.shortfall_bps > 2 * small.shortfall_bps
-    alone, after = analysed({2: {FIRST: 100}}), analysed({1: {FIRST: VOLUME // 20}, 2: {FIRST: 100}})
+    alone, after = (
+        analysed({2: {FIRST: 100}}),
+        analysed({1: {FIRST: VOLUME // 20}, 2: {FIRST: 100}}),
+    )
     assert after.by_step()[2].impact > alone.by_step()[2].impact
     assert after.by_step()[2].spread == alone.by_step()[2].spread
 
 
 @settings(max_examples=25)
-@given(st.integers(0, 1000), st.integers(0, 11), st.integers(-VOLUME, VOLUME), st.floats(-0.01, 0.01))
+@given(
+    st.integers(0, 1000), st.integers(0, 11), st.integers(-VOLUME, VOLUME), st.floats(-0.01, 0.01)
+)
 def test_the_parts_sum_to_the_gap_between_a_paper_and_a_real_portfolio(seed, step, shares, offset):
     prices = undisturbed(seed)
     script = {step: {FIRST: tf.Limit(shares, prices[step] * (1 + offset))}}
@@ -78,6 +83,8 @@ def test_steps_and_tickers_each_sum_to_the_total():
     result = tf.tca.analyse(tf.StrategySpec.momentum(top_k=2), seed=3, universe=UNIVERSE, days=3)
     assert {FIRST, SECOND} & result.by_ticker().keys()
     for groups in result.by_step(), result.by_ticker():
-        assert [sum(part) for part in zip(*groups.values(), strict=True)] == pytest.approx(result.total)
+        assert [sum(part) for part in zip(*groups.values(), strict=True)] == pytest.approx(
+            result.total
+        )
     assert json.loads(result.to_json())["total"]["shortfall"] == result.shortfall > 0
     assert "spread" in str(result)

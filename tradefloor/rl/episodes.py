@@ -117,7 +117,9 @@ class Episodes:
         seen, days = self.views[label], self.market.days
         info = {"day": seen.day, "step": seen.step, "net_worth": seen.portfolio.net_worth}
         is_ruined = self.floor.accounts[label].ruined
-        return Transition(encode(seen, before.prices, days), reward, is_ruined, seen.day >= days, info)
+        return Transition(
+            encode(seen, before.prices, days), reward, is_ruined, seen.day >= days, info
+        )
 
     def _checked(self, choice: ScenarioChoice) -> Scenario | None:
         """The scenario, if anything in it would happen within an episode."""

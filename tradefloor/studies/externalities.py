@@ -137,7 +137,9 @@ def _losses(world: World, days: int) -> _Losses | None:
     losses: _Losses = {}
     for number, absent in enumerate(together):
         without = world.fork(f"without {number}")[0].remove(absent).run(days).scores
-        if any(card.tampered or not card.graded for card in (*together.values(), *without.values())):
+        if any(
+            card.tampered or not card.graded for card in (*together.values(), *without.values())
+        ):
             return None
         for label in together.keys() - {absent}:
             losses[absent, label] = without[label].pnl - together[label].pnl
