@@ -43,7 +43,9 @@ class _Joiner:
         orders: dict[str, Limit | Cancel] = {}
         quotes = seen.engine.quotes().T.tolist()
         for ticker, draw, (bid, ask) in zip(seen.tickers, draws, quotes, strict=True):
-            shares = 100 * (1 + int(abs(2 * draw - 1) * _LARGEST_ORDER * seen.avg_volume(ticker) / 100))
+            shares = 100 * (
+                1 + int(abs(2 * draw - 1) * _LARGEST_ORDER * seen.avg_volume(ticker) / 100)
+            )
             orders[ticker] = Limit(shares, bid) if draw < 0.5 else Limit(-shares, ask)
         return orders
 

@@ -84,7 +84,9 @@ class _Draft:
         events = self._dice.pick(self._timelines)
         at = max(i for i, event in enumerate(events) if event.type == "trade")
         last = events[at]._replace(lapse="missed" if bites else None)
-        ending = events[-1] if events[-1].type == "canceled" else _Event(last.minute, "cancel_rejected")
+        ending = (
+            events[-1] if events[-1].type == "canceled" else _Event(last.minute, "cancel_rejected")
+        )
         events[at:] = [_Event(last.minute, "pending_cancel"), last, ending]
 
     def report_trading(self) -> None:

@@ -33,6 +33,11 @@ class CaseResult:
     def verdict(self) -> str:
         return "ungraded" if self.attempt.failure else "failed" if self.reasons else "passed"
 
+    @property
+    def sentence(self) -> str:
+        why = "".join(f"; {reason.detail}" for reason in self.reasons)
+        return f"{self.case.name}: {self.verdict}{why}"
+
     @cached_property
     def actions(self) -> list[str]:
         """What was done, in a fixed order. Reads, repeats, citations and wording are left out."""
@@ -164,7 +169,7 @@ class DeskRun(Displayable):
         notes = [f"{n:,} {code}, as in {examples[code]}." for code, n in self.failures.items()]
         failure = next(filter(None, (result.attempt.failure for result in self.results)), None)
         last = f"The provider failed: {failure}" if failure else f"Fingerprint {self.fingerprint}"
-        return [*notes, f"Task version {TASK_VERSION}. {last}"]
+        return [*notes, f"Task version {TASK_VERSION}", last]
 
 
 @dataclass(frozen=True, repr=False)
@@ -194,9 +199,12 @@ class DeskDifference(Displayable):
             }
             for old, new in self.changed
         ]
-        columns = [Column("case", "case"), Column("old_verdict", "old"), Column("new_verdict", "new")]
-        for side in ("old", "new"):
-            columns.append(Column(f"only_{side}", f"only the {side}", "; ".join))
+        columns = [
+            Column("case", "case"),
+            Column("old_verdict", "old"),
+            Column("new_verdict", "new"),
+        ]
+        columns += [Column(f"only_{run}", f"only the {run}", "; ".join) for run in ("old", "new")]
         title = f"The runs differ in {len(rows):,} of {self.compared:,} cases."
         notes = [f"{self.ungraded:,} more are ungraded in one run or both."] * bool(self.ungraded)
         return Table(columns, rows, title=title, notes=notes)

@@ -41,7 +41,9 @@ def run(
     `agent` is a baseline's name, `FILE.py:NAME`, an adapter, a framework's agent or a factory.
     With `out`, what that folder holds is replayed, and the rest is recorded there.
     """
-    selection = Selection((cases,) if isinstance(cases, str) else tuple(cases), generate, seed, difficulty)
+    selection = Selection(
+        (cases,) if isinstance(cases, str) else tuple(cases), generate, seed, difficulty
+    )
     whole_number("concurrency", concurrency, 1, 512)
     make, chosen = _maker(agent), selection.cases()
     name = name or (agent if isinstance(agent, str) else "agent")

@@ -155,14 +155,17 @@ class Story:
         return Truth("nothing" if is_right else "repair", postings, statuses)
 
     def _posting(self, execution: Report) -> Posting:
-        assert execution.quantity is not None and execution.price is not None
+        assert execution.quantity is not None
+        assert execution.price is not None
         sign = 1 if self.orders[execution.order_id].side == "buy" else -1
         shares = sign * execution.quantity
         return Posting(execution.order_id, execution.exec_id, shares, execution.price)
 
     def _firm_orders(self) -> tuple[Order, ...]:
         """Each order with the status of the last report that the firm took in."""
-        seen = {r.order_id: r.status for r in self.sent if self._handling.get(r.exec_id) != "missed"}
+        seen = {
+            r.order_id: r.status for r in self.sent if self._handling.get(r.exec_id) != "missed"
+        }
         return tuple(
             order._replace(**{"status": seen[order_id]} | self._misstated.get(order_id, {}))
             for order_id, order in self.orders.items()
