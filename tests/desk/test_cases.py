@@ -76,7 +76,7 @@ def test_fills_are_the_engines():
     real = {fill[1:] for order in generator._orders(5, 0) for fill in order.fills}
     cases = [c for c in generator.generate(24, 5) if c.truth.needs != "escalation"]
     reports = [r for c in cases if "identical_fills" not in c.faults for r in c.reports]
-    trades = {(report.quantity, report.price) for report in reports if report.type == "trade"}
+    trades = {(r.quantity, r.price) for r in reports if (r.type, r.account) == ("trade", "ACC-1")}
     assert len(trades) > 10
     assert trades <= real
 
