@@ -1,8 +1,9 @@
 """Agents' orders: matching with price-time priority, against each other and against the crowd.
 
-Each name has a row of orders in order of arrival, so the first at a price has priority. A
-bracket's exit is the order right after its entry. It holds both the take-profit, as its limit,
-and the stop-loss, so that one cancels the other by construction.
+Each name has a row of orders in the order they were sent. Time priority runs from when an order
+comes to rest, so a stop-limit order queues from its trigger. A bracket's exit is the order right
+after its entry. It holds both the take-profit, as its limit, and the stop-loss, so that one
+cancels the other by construction.
 """
 
 from enum import IntEnum
@@ -15,10 +16,12 @@ from tradefloor.engine.crowd import (
     BUY,
     SELL,
     is_halted,
+    is_within_reach,
     next_level,
     on_grid,
     price_of,
     print_price,
+    quoted_at,
     take,
     update_push,
 )
@@ -55,9 +58,10 @@ def _best(name: Record, orders: Records, side: int) -> int:
     best = _NONE
     for slot in range(name.order_count):
         order = orders[slot]
-        is_quoted = order.side == side and order.status == Status.RESTING and order.remaining > 0
-        if is_quoted and (best == _NONE or side * (order.limit - orders[best].limit) > 0):
-            best = slot
+        if order.side == side and order.status == Status.RESTING and order.remaining > 0:
+            gain = 1 if best == _NONE else side * (order.limit - orders[best].limit)
+            if gain > 0 or (gain == 0 and order.arrival < orders[best].arrival):
+                best = slot
     return best
 
 
@@ -113,6 +117,9 @@ def _execute(
     """Walk the book with an arriving order, then rest what a limit order has left."""
     order = orders[slot]
     side, before = order.side, price_of(name, name.printed)
+    furthest = price_of(name, name.previous_close + side * preset.band)
+    if order.limit and side * (furthest - order.limit) > 0:
+        furthest = order.limit
     from_crowd = amount = 0
     while order.remaining > from_crowd and not is_halted(name):
         wanted = order.remaining - from_crowd
@@ -122,7 +129,7 @@ def _execute(
             maker = orders[best]
             advantage = side * (price - maker.limit)
             if size == 0 or advantage > 0 or (advantage == 0 and maker.queue_ahead == 0):
-                if order.limit and side * (maker.limit - order.limit) > 0:
+                if side * (maker.limit - furthest) > 0:
                     break
                 if maker.account == order.account:
                     cancelled = (maker.remaining, 0, before, order.account)
@@ -147,9 +154,9 @@ def _execute(
         update_push(name, preset)
         print_price(name, preset)
     if order.limit and not is_halted(name):
-        order.status = Status.RESTING.value
-        touch, size = next_level(name, preset, tick, -side)
-        order.queue_ahead = size if side * (touch - order.limit) >= 0 else 0
+        name.arrivals += 1
+        order.status, order.arrival = Status.RESTING.value, name.arrivals
+        order.queue_ahead = quoted_at(name, preset, tick, side, order.limit)
 
 
 @mechanism
@@ -184,6 +191,8 @@ def _meet_crowd(
                 ahead = min(flow, order.queue_ahead)
                 _shorten_queue(name, orders, order, ahead)
                 quantity = min(quantity, flow - ahead)
+                if not is_within_reach(name, preset, tick, order, quantity):
+                    break
                 flow -= ahead + quantity
             if quantity == 0:
                 break
@@ -252,7 +261,7 @@ def _append(name: Record, orders: Records, request: Record, is_exit: bool) -> in
     order.limit = on_grid(name, float(limit), -order.side) if limit else 0
     order.stop = request.stop_loss if is_exit else request.stop
     order.status = Status.WAITING.value if order.stop or is_exit else Status.ARRIVING.value
-    order.queue_ahead = 0
+    order.arrival = order.queue_ahead = 0
     return slot
 
 

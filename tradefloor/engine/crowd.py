@@ -74,13 +74,18 @@ def recover(name: Record, preset: Record) -> None:
 
 @mechanism
 def reopen(name: Record, preset: Record, daily_volatility: float, depth: float) -> None:
-    """Refill the book overnight. What is left of the push is a price, whatever the new depth."""
+    """Refill the book overnight. What is left of the push is a price, whatever the new depth.
+
+    It never stands for more shares than made it, or buying in a thin market and selling in the
+    deep one that follows would pay.
+    """
     left = preset.overnight_impact * _shift(name, preset, name.flow)
+    most = abs(name.flow) * name.depth / depth
     name.daily_volatility, name.depth = daily_volatility, depth
     name.asks_taken = name.bids_taken = name.flow = 0.0
     if abs(left) > 1e-7:
         root = abs(left) / (preset.flow_impact * daily_volatility) + math.sqrt(preset.impact_knee)
-        name.flow = math.copysign(root * root - preset.impact_knee, left)
+        name.flow = math.copysign(min(root * root - preset.impact_knee, most), left)
     update_push(name, preset)
 
 
@@ -118,6 +123,33 @@ def next_level(name: Record, preset: Record, tick: int, side: int) -> tuple[int,
     price = on_grid(name, UNITS_PER_DOLLAR * exp(clamp(level, LOWEST_LEVEL, HIGHEST_LEVEL)), side)
     is_spent = taken >= preset.most_taken or side * (level - name.previous_close) > preset.band
     return price, 0 if is_spent or is_halted(name) else size
+
+
+@mechanism
+def quoted_at(name: Record, preset: Record, tick: int, side: int, price: int) -> int:
+    """The shares that the crowd bids (`side` is BUY) or offers at one price."""
+    flow, asks_taken, bids_taken = name.flow, name.asks_taken, name.bids_taken
+    shares = 0
+    while True:
+        quoted, size = next_level(name, preset, tick, -side)
+        if size == 0 or side * (quoted - price) < 0:
+            break
+        shares += size if quoted == price else 0
+        take(name, -side, size)
+    name.flow, name.asks_taken, name.bids_taken = flow, asks_taken, bids_taken
+    return shares
+
+
+@mechanism
+def is_within_reach(name: Record, preset: Record, tick: int, order: Record, quantity: int) -> bool:
+    """Whether the crowd's market orders would go as far as `quantity` of a resting order.
+
+    They give up no more than a tick's move takes back, so a wide spread is no gift to quoters.
+    """
+    reach = preset.touch_reach * name.daily_volatility * preset.volatility_shape[max(tick - 1, 0)]
+    middle = name.level + _shift(name, preset, name.flow + order.side * quantity / name.depth)
+    furthest = UNITS_PER_DOLLAR * exp(middle - order.side * reach)
+    return bool(order.side * (order.limit - furthest) >= 0)
 
 
 @mechanism

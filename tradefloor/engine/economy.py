@@ -42,7 +42,7 @@ def start_economy(world: Record, preset: Record, shocks: Records, key: Key) -> N
         position -= preset.phase_days[world.phase]
         world.phase += 1
     world.unpublished_phase = world.published.cycle = world.phase
-    world.crisis_day = world.day - 1
+    world.actual.crisis = -1
     world.growth = preset.phase_growth[world.phase] + preset.growth_spread * normal(key, 1)
     world.stress = preset.phase_stress[world.phase]
     world.inflation = preset.inflation_target + preset.inflation_spread * normal(key, 2)
@@ -85,8 +85,9 @@ def _turn_cycle(world: Record, preset: Record, shocks: Records, key: Key) -> Non
             crisis_sector = uniform(key, 2) * SECTOR_COUNT
     crisis_sector = shocked(shocks, world.day, Target.CRISIS_SECTOR, crisis_sector)
     world.crisis *= 1.0 - 1.0 / preset.crisis_days
+    world.actual.crisis = int(crisis_sector)
     if crisis_sector >= 0.0:
-        world.crisis, world.crisis_sector, world.crisis_day = 1.0, int(crisis_sector), world.day
+        world.crisis, world.crisis_sector = 1.0, world.actual.crisis
     world.contagion += (world.crisis - world.contagion) / preset.contagion_days
     world.stress += (preset.phase_stress[world.phase] - world.stress) / preset.stress_days
 
@@ -127,10 +128,13 @@ def _okun_unemployment(preset: Record, growth: float) -> float:
 
 @mechanism
 def _taylor_rate(world: Record, preset: Record) -> float:
+    """The rate that the bank is heading for. It looks ahead to the jobs that growth implies."""
+    actual = world.actual
+    jobless = (actual.unemployment + _okun_unemployment(preset, actual.growth)) / 2.0
     rate: float = (
         preset.neutral_rate
-        + preset.taylor_inflation * (world.actual.inflation - preset.inflation_target)
-        - preset.taylor_unemployment * (world.actual.unemployment - preset.natural_unemployment)
+        + preset.taylor_inflation * (actual.inflation - preset.inflation_target)
+        - preset.taylor_unemployment * (jobless - preset.natural_unemployment)
     )
     return max(rate, 0.0)
 
@@ -154,10 +158,8 @@ def _set_conditions(world: Record, preset: Record, shocks: Records) -> None:
 def _set_yields(world: Record, preset: Record, shocks: Records) -> None:
     """Build the curve from the policy rate outwards, each rate passing its shock to the next."""
     actual, day = world.actual, world.day
-    expected = world.policy_rate + preset.anticipation * (
-        _taylor_rate(world, preset) - world.policy_rate
-    )
-    two = max(expected + world.rate_expectation, 0.0)
+    # The curve looks to where the bank is heading, so a meeting on a known day moves no price.
+    two = max(_taylor_rate(world, preset) + world.rate_expectation, 0.0)
     ten = preset.long_yield + preset.curve_pass * (two - preset.neutral_rate) + world.term_premium
     spread = preset.credit_spread * exp(
         world.credit_noise + preset.credit_stress * (world.stress + world.contagion)
@@ -167,12 +169,9 @@ def _set_yields(world: Record, preset: Record, shocks: Records) -> None:
     actual.treasury_2y = _shocked_yield(shocks, day, Target.TREASURY_2Y, two, passed)
     passed = preset.curve_pass * (actual.treasury_2y - two)
     actual.treasury_10y = _shocked_yield(shocks, day, Target.TREASURY_10Y, ten, passed)
-    passed = (
-        actual.treasury_10y - ten + shocked(shocks, day, Target.CORPORATE_SPREAD, spread) - spread
-    )
-    actual.corporate_yield = _shocked_yield(
-        shocks, day, Target.CORPORATE_YIELD, ten + spread, passed
-    )
+    corporate = ten + shocked(shocks, day, Target.CORPORATE_SPREAD, spread)
+    passed = actual.treasury_10y - ten
+    actual.corporate_yield = _shocked_yield(shocks, day, Target.CORPORATE_YIELD, corporate, passed)
     actual.corporate_spread = actual.corporate_yield - actual.treasury_10y
 
 
@@ -193,6 +192,7 @@ def _publish(world: Record, shocks: Records, monthly_release: bool) -> None:
     published.corporate_yield = actual.corporate_yield
     published.corporate_spread = actual.corporate_spread
     published.oil = actual.oil
+    published.crisis = actual.crisis
     published.tariff_rate = actual.tariff_rate
     published.qe_pe_boost = actual.qe_pe_boost
     if monthly_release or grip(shocks, day, Target.GROWTH) > 0.0:

@@ -14,15 +14,13 @@ from tradefloor.engine.crowd import BUY, SELL
 from tradefloor.engine.depth import Book, merged_levels
 from tradefloor.engine.draws import check_seed
 from tradefloor.engine.history import History, copied
-from tradefloor.engine.news import News, announcements
+from tradefloor.engine.news import News, announcements, bulletins
 from tradefloor.engine.preset import Preset, load_preset
 from tradefloor.engine.roster import name_records
 from tradefloor.engine.state import (
     DAYS_PER_QUARTER,
-    MACRO,
     MISPRICING_FACTORS,
     ORDER,
-    PHASES,
     PRICE_FACTORS,
     PRINT,
     REQUEST,
@@ -34,13 +32,13 @@ from tradefloor.engine.state import (
     Kind,
     Record,
     Records,
+    macro_figures,
 )
 from tradefloor.engine.universe import Instrument, as_universe
 
 MOST_DAYS = 100_000
 MOST_LEVELS = 200
 _NO_PRINTS = np.zeros((0, 0), PRINT)
-_MACRO_FIELDS: tuple[str, ...] = MACRO.names or ()
 
 
 class Engine:
@@ -65,9 +63,7 @@ class Engine:
         self.tick = 0
         self.is_open = False
         self.history = History.empty(len(self.tickers))
-        self.prints: dict[
-            int, Records
-        ] = {}  # by day, [names, ticks], for days run with record=True
+        self.prints: dict[int, Records] = {}  # [names, ticks] of each day run with record=True
         self._world = np.zeros(1, WORLD)
         self._world["seed"], self._world["day"] = self.seed, self.day
         self._names = name_records(self.universe, self.preset)
@@ -199,15 +195,16 @@ class Engine:
     def macro(self, day: int | None = None) -> JsonObject:
         """The published figures: now, or at the close of `day`."""
         row = self._world["published"][0] if day is None else self.history.macros[self._row(day)]
-        figures = dict(zip(_MACRO_FIELDS, row.item(), strict=True))
-        return figures | {"cycle": PHASES[figures["cycle"]]}
+        return macro_figures(row)
 
     def news(self, days: int = 1) -> list[News]:
         """The headlines of the last `days` closed days and of today so far, oldest first."""
         news = []
         for day in range(max(self.day - days, self.first_day), self.day):
+            news += self._bulletins(day, self.history.macros[day - self.first_day])
             news += announcements(self._bars(day), self.tickers, day, TICKS_PER_DAY)
         if self.is_open:
+            news += self._bulletins(self.day, self._world["published"][0])
             news += announcements(self._names, self.tickers, self.day, self.tick)
         return news
 
@@ -248,8 +245,7 @@ class Engine:
 
     def true_macro(self) -> JsonObject:
         """The economy as it is, unpublished parts included. Hidden from ordinary agents."""
-        figures = dict(zip(_MACRO_FIELDS, self._world["actual"][0].item(), strict=True))
-        return figures | {"cycle": PHASES[figures["cycle"]]}
+        return macro_figures(self._world["actual"][0])
 
     def truth(self) -> dict[str, Floats]:
         """Each close's `mispricing` and the factors that sum to its change, [days, names]."""
@@ -261,6 +257,10 @@ class Engine:
         """The factors that sum to a name's log return from the close before `day` to its close."""
         factors = self._bars(day)["factors"][self.universe.index(ticker)]
         return {factor: float(factors[factor]) for factor in PRICE_FACTORS}
+
+    def _bulletins(self, day: int, published: Record) -> list[News]:
+        row = day - self.first_day
+        return bulletins(self.history.macros[row - 1] if row else published, published, day)
 
     def _bars(self, day: int) -> Records:
         bars: Records = self.history.bars[self._row(day)]

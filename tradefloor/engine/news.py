@@ -1,10 +1,10 @@
-"""Headlines for the news and earnings that prices have already taken in."""
+"""Headlines, about companies and the economy. Prices have taken each in before it is shown."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from tradefloor.engine.state import OVERNIGHT, Records
+from tradefloor.engine.state import DAYS_PER_MONTH, OVERNIGHT, PHASES, SECTORS, Record, Records
 
 # A bad and a good headline for each topic.
 _HEADLINES = (
@@ -15,14 +15,19 @@ _HEADLINES = (
     ("is downgraded by analysts", "is upgraded by analysts"),
     ("warns of rising costs", "announces a share buyback"),
 )
+_OIL_JUMP = 0.08  # overnight, as a share of the price
+_SMALLEST_DECISION = 0.002  # under a quarter point, and over a day of a fading shock
 
 
 class News(NamedTuple):
-    """One announcement. `tick` counts the minutes traded when it came out: 0 is before the open."""
+    """One announcement, with no `ticker` if it is about the economy.
+
+    `tick` counts the minutes traded when it came out: 0 is before the open.
+    """
 
     day: int
     tick: int
-    ticker: str
+    ticker: str | None
     headline: str
 
 
@@ -39,3 +44,28 @@ def announcements(rows: Records, tickers: tuple[str, ...], day: int, ticks: int)
             story = _HEADLINES[row["news_topic"]][int(row["news"] > 0)]
             news.append(News(day, int(row["news_tick"]) - OVERNIGHT, ticker, f"{ticker} {story}"))
     return sorted(news)
+
+
+def bulletins(before: Record, now: Record, day: int) -> list[News]:
+    """The headlines in the change of the published figures from one day to the next."""
+    headlines = []
+    if now["crisis"] >= 0:
+        headlines.append(f"A crisis breaks out in {SECTORS[now['crisis']].replace('_', ' ')}")
+    for field, actor, subject in (
+        ("policy_rate", "The central bank", "its rate"),
+        ("tariff_rate", "The government", "the average tariff"),
+    ):
+        if abs(change := now[field] - before[field]) >= _SMALLEST_DECISION:
+            verb = "raises" if change > 0 else "cuts"
+            headlines.append(f"{actor} {verb} {subject} to {now[field]:.2%}")
+    if abs(change := now["oil"] / before["oil"] - 1) >= _OIL_JUMP:
+        verb = "jumps" if change > 0 else "falls"
+        headlines.append(f"Oil {verb} {abs(change):.0%} to ${now['oil']:.0f}")
+    if day % DAYS_PER_MONTH == DAYS_PER_MONTH - 1:
+        headlines.append(
+            f"Monthly figures: growth {now['growth']:.1%}, inflation {now['inflation']:.1%}, "
+            f"unemployment {now['unemployment']:.1%}"
+        )
+    if now["cycle"] != before["cycle"]:
+        headlines.append(f"Economists date last quarter's phase as {PHASES[now['cycle']]}")
+    return [News(day, 0, None, headline) for headline in headlines]

@@ -7,7 +7,7 @@ from tradefloor.engine.compiler import kernel, mechanism
 from tradefloor.engine.crowd import price_of, print_price, reopen
 from tradefloor.engine.draws import Key, Stream, normal, stream_key, uniform
 from tradefloor.engine.economy import advance_economy, revert, start_economy
-from tradefloor.engine.numerics import clamp, exp, log
+from tradefloor.engine.numerics import exp, log
 from tradefloor.engine.state import (
     DAYS_PER_QUARTER,
     DAYS_PER_YEAR,
@@ -96,7 +96,7 @@ def _open_company(name: Record, world: Record, preset: Record, shocks: Records) 
     sector_key = stream_key(world.seed, Stream.SECTOR_DAY.value, name.sector, world.day)
     factors = name.overnight
 
-    common = exp(preset.own_coupling * clamp(market_log_volatility(world, preset), -3.0, 2.5))
+    common = exp(preset.own_coupling * market_log_volatility(world, preset))
     in_crisis = world.crisis if name.sector == world.crisis_sector else 0.0
     expected = name.volatility * common * exp(name.own_volatility)
     activity = preset.own_day_spread * normal(key, 0)
@@ -112,11 +112,14 @@ def _open_company(name: Record, world: Record, preset: Record, shocks: Records) 
         name.sector_loading * night * normal(sector_key, 0),
         name.company_loading * night * normal(key, 1),
     )
-    if world.crisis_day == world.day:
-        factors.sector -= preset.crisis_loss * in_crisis
+    if world.actual.crisis == name.sector:
+        factors.sector -= preset.crisis_loss
     # Less half the company's own variance, so that volatile names earn no more on average.
     own_variance = name.company_loading * name.company_loading
-    factors.market += preset.drift / DAYS_PER_YEAR - own_variance / 2.0
+    market = world.volatility / exp(world.activity)  # as expected before the day's own luck
+    unshocked = market / exp(world.fear)  # or a scare would leave prices higher for good
+    premium = preset.risk_aversion * name.beta * unshocked * unshocked
+    factors.market += preset.drift / DAYS_PER_YEAR + premium - own_variance / 2.0
     factors.underreaction = preset.underreaction * expected * normal(key, 2)
     name.reversion = (name.value - name.level) / preset.reversion_days
 
@@ -134,8 +137,10 @@ def _open_company(name: Record, world: Record, preset: Record, shocks: Records) 
         + preset.volume_from_volatility
         * (log(expected / name.volatility) + activity + world.activity)
     )
-    market = name.market_loading / exp(world.activity)
-    total = market * market + name.sector_loading * name.sector_loading + expected * expected
+    systematic = name.beta * market
+    total = (
+        systematic * systematic + name.sector_loading * name.sector_loading + expected * expected
+    )
     _set_liquidity(name, world, preset, math.sqrt(total))
 
 

@@ -81,8 +81,12 @@ def _draw_common_paths(world: Record, names: Records, preset: Record, paths: Flo
     market = paths[_MARKET]
     key = stream_key(world.seed, Stream.MARKET_TICKS.value, 0, world.day)
     world.market_walk = _draw_walk(key, preset, world.tick, world.market_walk, market)
-    for offset in range(max(world.jump_tick - world.tick, 0), len(market)):
-        market[offset] += world.jump
+    # Less the jumps' mean, so that no time of day has a drift of its own.
+    start, jump, jump_tick = world.tick, world.jump, world.jump_tick
+    drift = -preset.jump_chance * preset.jump_mean / TICKS_PER_DAY
+    for offset in range(len(market)):
+        tick = np.int32(start + offset)
+        market[offset] += drift * (tick + 1) + (jump if tick >= jump_tick else 0.0)
     world.market_sum = market[-1]
     drawn = 0  # a bit for each sector
     for name in names:
@@ -132,14 +136,14 @@ def _trade_path(
     """Print each tick, with agents' impact fading and their orders working."""
     for offset in range(paths.shape[1]):
         tick, volume = start + offset, int(paths[_VOLUMES, offset])
-        is_uptick = paths[_LEVELS, offset] > name.level
+        move = paths[_LEVELS, offset] - name.level
         name.level, name.company_sum = paths[_LEVELS, offset], paths[_COMPANY, offset]
         name.volume += volume
-        if name.flow != 0.0 or name.asks_taken != 0.0:
+        if name.flow != 0.0 or name.push != 0.0 or name.asks_taken != 0.0:
             recover(name, preset)
         print_price(name, preset)
         if name.order_count:
-            flow = int(preset.touch_flow * volume) * (1 if is_uptick else -1)
+            flow = int(preset.touch_flow * volume) * (int(move > 0.0) - int(move < 0.0))
             work_orders(name, books[name.index], flow, preset, tick + 1, reports)
         if prints.size:
             row = prints[name.index, tick]

@@ -70,23 +70,32 @@ FACTORS = np.dtype([(name, "<f8") for name in (*PRICE_FACTORS, "underreaction")]
 MACRO = np.dtype(
     _floats("policy_rate treasury_2y treasury_10y corporate_yield corporate_spread")
     + _floats("inflation growth unemployment oil tariff_rate vix fear_greed qe_pe_boost")
-    + _integers("cycle")
+    + _integers("cycle crisis")  # `crisis` is the sector in which one broke out today, or -1
 )
+
+
+def macro_figures(row: Record) -> dict[str, Any]:
+    """A MACRO record by name, with the cycle's phase as a word. A crisis is told as news."""
+    figures = dict(zip(MACRO.names or (), row.item(), strict=True))
+    del figures["crisis"]
+    return figures | {"cycle": PHASES[figures["cycle"]]}
+
 
 WORLD = np.dtype(
     [
         ("seed", "<u8"),
         *_integers("day tick is_open"),
         # The economy as it would be with no shock laid over it.
-        *_integers("phase unpublished_phase crisis_sector crisis_day"),
+        *_integers("phase unpublished_phase crisis_sector"),
         *_floats("growth inflation unemployment policy_rate oil"),
         *_floats("rate_expectation term_premium credit_noise crisis contagion"),
         # The market's log volatility on three time scales, and what the VIX adds to it.
         *_floats("fast_volatility slow_volatility stress vix_noise mood"),
         ("actual", MACRO),
         ("published", MACRO),
-        # What shocks add: `fear` to the log of the VIX, `greed` to the fear and greed index / 100.
-        *_floats("liquidity fear greed"),
+        # What shocks add to the log of the VIX and to the premium for risk, and the VIX and the
+        # fear and greed index as they were when last free of shocks.
+        *_floats("liquidity fear fear_premium calm_vix calm_greed"),
         # Today's common moves, in standard deviations.
         *_floats("volatility activity overnight_move market_walk market_sum jump"),
         *_integers("jump_tick"),
@@ -115,14 +124,17 @@ NAME = np.dtype(
         # The crowd's side of the book. `flow` and `*_taken` are shares over `depth`.
         *_floats("volume_rate daily_volatility half_spread depth"),
         *_floats("flow asks_taken bids_taken push"),
-        *_integers("order_count"),
+        *_integers("order_count arrivals"),
     ]
 )
 
 # An order as the engine takes it. A price of 0 is no price; a quantity of 0 cancels.
 REQUEST_FIELDS = ("id", "account", "name", "quantity", "limit", "stop", "take_profit", "stop_loss")
 REQUEST = np.dtype([(field, "<i8") for field in REQUEST_FIELDS])
-ORDER = np.dtype(_integers("id account side remaining limit stop status is_exit queue_ahead"))
+# `arrival` is an order's place in time; `queue_ahead` the crowd's shares before it at its price.
+ORDER = np.dtype(
+    _integers("id account side remaining limit stop status is_exit arrival queue_ahead")
+)
 
 SHOCK = np.dtype(
     _integers("target operation shape start duration sector name") + _floats("value half_life")

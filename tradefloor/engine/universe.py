@@ -14,6 +14,7 @@ from tradefloor.engine.draws import Stream, check_seed, uniforms
 from tradefloor.engine.state import SECTORS, Kind
 
 MOST_NAMES = 10_000
+MOST_TURNOVER = 2e11  # dollars a day: it keeps the value of any fill far inside 64 bits
 BOND_SECTOR = "bonds"
 _TICKER = re.compile(r"[A-Z0-9^][A-Z0-9.=^_/&-]{0,19}")
 
@@ -71,6 +72,11 @@ class Instrument:
             if (value := getattr(self, field)) is not None or field not in ("beta", "eps"):
                 number = real_number(f"{self.ticker}: {field}", value, *bounds)
                 object.__setattr__(self, field, number)
+        if (turnover := self.initial_price * self.avg_volume) > MOST_TURNOVER:
+            raise InputError(
+                f"{self.ticker} would trade ${turnover:,.0f} a day, and the most is "
+                f"${MOST_TURNOVER:,.0f}; give avg_volume in shares, not dollars"
+            )
 
 
 class Universe:

@@ -11,11 +11,7 @@ def rates_term(name: Record, world: Record, preset: Record) -> float:
     """The log of the multiple paid for earnings, relative to the usual one."""
     actual = world.actual
     discount = actual.corporate_yield - preset.long_yield - preset.credit_spread
-    risk_premium = (
-        preset.fear_discount * world.fear
-        - preset.greed_premium * world.greed
-        - preset.illiquidity_discount * log(world.liquidity)
-    )
+    risk_premium = world.fear_premium - preset.illiquidity_discount * log(world.liquidity)
     easing = log(max(1.0 + actual.qe_pe_boost / preset.usual_multiple, 0.1))
     return float(-name.duration * discount - name.beta * risk_premium + easing)
 

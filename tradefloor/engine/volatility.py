@@ -6,8 +6,11 @@ from tradefloor.engine.compiler import mechanism
 from tradefloor.engine.draws import Key, Stream, normal, stream_key, uniform
 from tradefloor.engine.economy import revert
 from tradefloor.engine.numerics import clamp, exp, log
-from tradefloor.engine.shocks import Target, shocked
+from tradefloor.engine.shocks import Target, grip, shocked
 from tradefloor.engine.state import TICKS_PER_DAY, Record, Records
+
+_LOWEST_VIX, _HIGHEST_VIX = 5.0, 200.0
+_WIDEST_SWING = 2.1  # in log volatility: about eight times the usual
 
 
 @mechanism
@@ -29,7 +32,15 @@ def start_volatility(world: Record, preset: Record, shocks: Records, key: Key) -
 @mechanism
 def market_log_volatility(world: Record, preset: Record) -> float:
     """The log of today's expected market volatility over its usual level."""
-    return float(world.fast_volatility + _lasting_log_volatility(world, preset) + world.fear)
+    unshocked = _steepened(preset, world.fast_volatility + _lasting_log_volatility(world, preset))
+    return clamp(unshocked + world.fear, -_WIDEST_SWING, _WIDEST_SWING)
+
+
+@mechanism
+def _steepened(preset: Record, deviation: float) -> float:
+    """Volatility above its usual level feeds on itself, which turns bad spells into panics."""
+    excess = max(deviation, 0.0)
+    return float(deviation + preset.panic * excess * excess / (1.0 + excess))
 
 
 @mechanism
@@ -43,12 +54,9 @@ def open_volatility(world: Record, preset: Record, shocks: Records) -> None:
     key = stream_key(world.seed, Stream.MARKET_DAY.value, 0, world.day)
     _quote_fear(world, preset, shocks)
     world.activity = preset.market_day_spread * normal(key, 0)
-    log_volatility = clamp(market_log_volatility(world, preset) + world.activity, -3.0, 2.5)
+    log_volatility = market_log_volatility(world, preset) + world.activity
     world.volatility = preset.market_volatility * exp(log_volatility)
-    # Less the jumps' mean, so that a volatile market has no drift of its own.
-    world.overnight_move = (
-        math.sqrt(preset.overnight_share) * normal(key, 1) - preset.jump_chance * preset.jump_mean
-    )
+    world.overnight_move = math.sqrt(preset.overnight_share) * normal(key, 1)
     world.jump, world.jump_tick = 0.0, int(uniform(key, 2) * TICKS_PER_DAY)
     if uniform(key, 3) < preset.jump_chance:
         world.jump = preset.jump_mean + preset.jump_spread * normal(key, 4)
@@ -80,15 +88,31 @@ def close_volatility(world: Record, preset: Record, shocks: Records) -> None:
 @mechanism
 def _quote_fear(world: Record, preset: Record, shocks: Records) -> None:
     """The VIX looks a month ahead, so it holds only part of the fast component."""
-    unshocked = preset.vix_floor + preset.vix_scale * exp(
-        preset.vix_fast_weight * world.fast_volatility
-        + preset.vix_slow_weight * _lasting_log_volatility(world, preset)
-        + world.vix_noise
-    )
-    vix = clamp(shocked(shocks, world.day, Target.VIX, unshocked), 5.0, 200.0)
-    world.fear = log(vix / min(unshocked, 200.0))
-    world.actual.vix = world.published.vix = vix
+    outlook = preset.vix_fast_weight * world.fast_volatility
+    outlook += preset.vix_slow_weight * _lasting_log_volatility(world, preset)
+    implied = preset.vix_scale * exp(_steepened(preset, outlook) + world.vix_noise)
+    unshocked = min(preset.vix_floor + implied, _HIGHEST_VIX)
     greed = 50.0 + 50.0 * world.mood / math.sqrt(4.0 + world.mood * world.mood)
-    shocked_greed = clamp(shocked(shocks, world.day, Target.FEAR_GREED, greed), 0.0, 100.0)
-    world.greed = (shocked_greed - greed) / 100.0
-    world.actual.fear_greed = world.published.fear_greed = shocked_greed
+    world.actual.vix = world.published.vix = _shocked_vix(shocks, world.day, unshocked)
+    world.actual.fear_greed = world.published.fear_greed = _shocked_greed(shocks, world.day, greed)
+    world.fear = log(world.actual.vix / unshocked)
+
+    # Prices measure a shock from where things stood before it. Against the live figures, which
+    # follow prices, a shock that sets the VIX would undo each day's move at the next open.
+    if grip(shocks, world.day, Target.VIX) == 0.0:
+        world.calm_vix = unshocked
+    if grip(shocks, world.day, Target.FEAR_GREED) == 0.0:
+        world.calm_greed = greed
+    added_fear = log(_shocked_vix(shocks, world.day, world.calm_vix) / world.calm_vix)
+    added_greed = (_shocked_greed(shocks, world.day, world.calm_greed) - world.calm_greed) / 100.0
+    world.fear_premium = preset.fear_discount * added_fear - preset.greed_premium * added_greed
+
+
+@mechanism
+def _shocked_vix(shocks: Records, day: int, vix: float) -> float:
+    return clamp(shocked(shocks, day, Target.VIX, vix), min(vix, _LOWEST_VIX), _HIGHEST_VIX)
+
+
+@mechanism
+def _shocked_greed(shocks: Records, day: int, greed: float) -> float:
+    return clamp(shocked(shocks, day, Target.FEAR_GREED, greed), 0.0, 100.0)

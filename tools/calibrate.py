@@ -1,0 +1,106 @@
+"""Fit a preset's volatility and volume coefficients to the real-market statistics.
+
+    python tools/calibrate.py
+
+This is the method of simulated moments: Gauss-Newton steps on the logs of the coefficients, with
+a pull towards the hand-set starting point so that what the data cannot tell apart stays put. It
+prints the fitted values and writes nothing. A released preset never changes, so a new fit needs a
+new preset file. Seeds from 1,000 up are kept for grading, and take no part here.
+"""
+
+import numpy as np
+
+from tradefloor.engine.market import Engine
+from tradefloor.engine.preset import Preset, load_preset
+from tradefloor.engine.state import DAYS_PER_YEAR, Floats
+from tradefloor.engine.universe import Universe
+from tradefloor.realism import statistics
+from tradefloor.realism.bands import LONG_RUN, LONG_RUN_YEARS, NAMES, ONE_YEAR
+
+START = {
+    "drift": 0.018,
+    "market_volatility": 0.0072,
+    "market_day_spread": 0.12,
+    "fast_spread": 0.24,
+    "slow_spread": 0.24,
+    "slow_leverage": 0.45,
+    "panic": 0.8,
+    "crisis_volatility": 0.5,
+    "jump_mean": -1.2,
+    "jump_spread": 1.5,
+    "sector_volatility": 0.0045,
+    "vix_scale": 14.5,
+    "vix_fast_weight": 0.6,
+    "company_volatility": 0.009,
+    "own_spread": 0.24,
+    "own_day_spread": 0.18,
+    "news_size": 2.0,
+    "earnings_size": 3.6,
+    "overnight_share": 0.19,
+    "activity_spread": 0.25,
+    "volume_from_move": 0.3,
+}
+INDEX_GAIN, GAIN_TOLERANCE = 6.5, 0.5  # percent a year
+SLOPE_SEEDS, FIT_SEEDS = range(8), range(100, 164)
+STEPS, NUDGE, PULL = 3, 0.1, 2.0
+
+
+def misfit(preset: Preset, seeds: range, middle=np.median) -> Floats:
+    """How far each statistic lies from the middle of its band, in half-widths of the band."""
+    years, runs = [], []
+    for seed in seeds:
+        engine = Engine(seed=seed, universe=Universe.random(NAMES, seed=seed), model=preset)
+        engine.run_days(LONG_RUN_YEARS * DAYS_PER_YEAR + 1)
+        daily = engine.daily()
+        index = statistics.equal_weight_index(daily["close"])
+        gain = 100 * (index[-1] ** (1 / LONG_RUN_YEARS) - 1)
+        runs.append(statistics.long_run(index, daily["vix"]) | {"gain": gain})
+        for start in range(0, len(index) - 1, DAYS_PER_YEAR):
+            rows = slice(start, start + DAYS_PER_YEAR + 1)
+            columns = (daily[field][rows] for field in ("close", "volume", "open", "vix"))
+            years.append(statistics.one_year(*columns))
+
+    def distance(rows: list[dict[str, float]], name: str, low: float, high: float) -> float:
+        return (2 * middle([row[name] for row in rows]) - low - high) / (high - low)
+
+    return np.array(
+        [distance(years, name, *band.quartiles) for name, band in ONE_YEAR.items()]
+        + [distance(runs, name, band.low, band.high) for name, band in LONG_RUN.items()]
+        + [distance(runs, "gain", INDEX_GAIN - GAIN_TOLERANCE, INDEX_GAIN + GAIN_TOLERANCE)]
+    )
+
+
+def central_mean(values: list[float]) -> float:
+    """A smooth stand-in for the median, for taking slopes."""
+    return float(np.mean(np.sort(values)[len(values) // 5 : -(len(values) // 5)]))
+
+
+def coefficients(logs: Floats) -> dict[str, float]:
+    scaled = np.array(list(START.values())) * np.exp(logs)
+    return {name: float(f"{value:.3g}") for name, value in zip(START, scaled, strict=True)}
+
+
+def preset_at(logs: Floats) -> Preset:
+    return load_preset(None).replace(**coefficients(logs))
+
+
+def main() -> None:
+    logs, identity = np.zeros(len(START)), np.eye(len(START))
+    base = misfit(preset_at(logs), SLOPE_SEEDS, central_mean)
+    nudged = [misfit(preset_at(NUDGE * row), SLOPE_SEEDS, central_mean) for row in identity]
+    slopes = (np.array(nudged) - base).T / NUDGE
+    names = [*ONE_YEAR, *(f"long-run {name}" for name in LONG_RUN), "index gain"]
+    weights = np.ones(len(names))
+    for step in range(STEPS + 1):
+        errors = misfit(preset_at(logs), FIT_SEEDS)
+        far = {name: round(float(error), 2) for name, error in zip(names, errors, strict=True)}
+        print(f"step {step}: {coefficients(logs)}")
+        print("  furthest:", sorted(far.items(), key=lambda item: -abs(item[1]))[:8], flush=True)
+        # Being inside every band matters more than being central in most.
+        weights = np.maximum(weights, np.minimum(3 * np.abs(errors), 3))
+        system = np.vstack([weights[:, None] * slopes, PULL * identity])
+        logs -= np.linalg.lstsq(system, np.concatenate([weights * errors, PULL * logs]))[0]
+
+
+if __name__ == "__main__":
+    main()

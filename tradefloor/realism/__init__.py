@@ -1,0 +1,1 @@
+"""Grading the simulated market against real ones."""
