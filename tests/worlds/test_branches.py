@@ -77,7 +77,7 @@ def test_measures_count_from_the_fork_and_export():
     assert "behaviour changed at step 12 (day 2)" in str(comparison)
     assert "samples the model afresh" in str(comparison)
     exported = json.loads(comparison.to_json())
-    assert exported["divergence"]["decision"]["treatment"] == "sell 10"
+    assert exported["divergence"]["decision"]["treatment"] == f"SELL 10 {FIRST}"
     assert exported["agreement"]["identical"]
 
 

@@ -1,4 +1,5 @@
 import threading
+from itertools import pairwise
 
 import pytest
 from scipy import stats
@@ -63,7 +64,7 @@ def test_no_label_has_an_edge():
     counts = [places.count(order) for order in set(places)]
     assert len(counts) == 6
     assert stats.chisquare(counts).pvalue > 0.001
-    repeats = sum(a == b for a, b in zip(places, places[1:], strict=False))
+    repeats = sum(a == b for a, b in pairwise(places))
     assert stats.binomtest(repeats, len(places) - 1, 1 / 6).pvalue > 0.001  # drawn afresh
     assert stats.tstd(gaps) > 2  # in basis points: arriving late does cost
     assert stats.ttest_1samp(gaps, 0).pvalue > 0.001

@@ -170,3 +170,9 @@ def test_a_failed_provider_stops_the_world_with_a_warning_and_no_grade():
     with pytest.warns(RuntimeWarning, match="stopped on day 0 and is ungraded"):
         stopped = world(Unreachable()).run(5)
     assert not stopped.scores["agent"].graded
+
+
+def test_the_manifest_of_a_changed_branch_reproduces_its_scores():
+    (branch,) = world(agents=cast()).run(2).fork("branch")
+    branch.intervene(vix=60).remove("plain").run(1).apply("rate_shock", at=1).run(2)
+    assert tf.RunManifest.from_json(branch.manifest().to_json()).reproduce() == branch.scores

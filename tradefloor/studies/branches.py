@@ -283,11 +283,11 @@ def _branch(world: World, other: WorldState, labels: list[str], fork_step: int) 
         }
         exposure[label] = [gross / UNITS_PER_DOLLAR for gross in (0, *account.exposure)]
     shocks = [
-        {"day": day + item.at, "shape": item.form}
+        {"day": change.origin + item.at, "shape": item.form}
         | item.model_dump(exclude={"at"}, exclude_none=True)
-        for index, (day, scenario) in enumerate(state.interventions)
-        if other.interventions[index : index + 1] != ((day, scenario),)
-        for item in scenario.items
+        for index, change in enumerate(state.interventions)
+        if other.interventions[index : index + 1] != (change,)
+        for item in change.scenario.items
     ]
     cards = {label: scores[label] for label in labels}
     return Branch(world.label, cards, measures, exposure, shocks)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tradefloor.core.canonical import ABSENT, Json, JsonObject, first_difference
 from tradefloor.core.display import Column, Displayable, Table
 from tradefloor.engine.state import UNITS_PER_DOLLAR
+from tradefloor.studies.wording import order_text
 from tradefloor.studies.world_state import TracedFloor
 from tradefloor.trading.answer import NO_ANSWER
 from tradefloor.trading.orders import Order
@@ -109,7 +110,7 @@ class _Story:
     def _by_ticker(self, label: str, orders: Sequence[Order]) -> JsonObject:
         texts: dict[str, list[str]] = {}
         for order in orders:
-            texts.setdefault(self._named(label, order.ticker), []).append(_order_text(order))
+            texts.setdefault(self._named(label, order.ticker), []).append(order_text(order))
         return {name: ", ".join(parts) for name, parts in texts.items()}
 
     def _named(self, label: str, subject: str) -> str:
@@ -131,14 +132,6 @@ def divergence(control: TracedFloor, treatment: TracedFloor, labels: Sequence[st
     found = {link: parting(*(getattr(story, link) for story in stories)) for link in LINKS}
     first_steps = {link: part.step if part else None for link, part in found.items()}
     return Divergence(**first_steps, partings={link: part for link, part in found.items() if part})
-
-
-def _order_text(order: Order) -> str:
-    if not order.quantity:
-        return order.problem or "cancel"
-    prices = {name: value for name, value in order.as_dict().items() if isinstance(value, float)}
-    terms = "".join(f" {name} {value}" for name, value in prices.items())
-    return f"{'buy' if order.quantity > 0 else 'sell'} {abs(order.quantity)}{terms}"
 
 
 def _brief(value: Json) -> str:

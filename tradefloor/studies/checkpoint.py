@@ -5,19 +5,20 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
+from pydantic import BaseModel, Field, NonNegativeInt
 
 from tradefloor.core.canonical import Json, JsonObject, canonical, digest
-from tradefloor.core.documents import first_problem
-from tradefloor.core.errors import InputError, unknown
+from tradefloor.core.errors import InputError, shown, unknown
 from tradefloor.core.storage import MOST_STORED_BYTES, load_document, write_whole
 from tradefloor.core.usage import Usage
 from tradefloor.engine.preset import Preset, preset_names
 from tradefloor.studies.checkpoint_arrays import StoredArray, restore_engine, stored_array
+from tradefloor.studies.manifest import Intervention
 from tradefloor.studies.market import SimulatedMarket
+from tradefloor.studies.order_log import damage_to
 from tradefloor.studies.plan import check_names
 from tradefloor.studies.world_agents import Resident
-from tradefloor.studies.world_state import Fork, Intervention, Moment, TracedFloor, WorldState
+from tradefloor.studies.world_state import Fork, Moment, TracedFloor, WorldState
 from tradefloor.trading.answer import Answer
 from tradefloor.trading.observation import Activity
 from tradefloor.trading.strategies import Signal, StrategySpec
@@ -48,6 +49,7 @@ class _Account(BaseModel):
 
 class _Agent(BaseModel):
     spec: JsonObject | None
+    fingerprint: str | None
     state: Json
     removed: bool
 
@@ -94,18 +96,17 @@ def write_checkpoint(path: Path, state: WorldState) -> None:
 def read_checkpoint(path: Path, agents: Mapping[str, Any], model: Preset | None) -> WorldState:
     content = load_document(path, FORMAT, VERSION)
     claimed = {key: content.pop(key, None) for key in ("format", "version", "digest")}["digest"]
-    try:
+    with damage_to(path):
         if claimed != digest(content):
-            raise ValueError("it was edited after it was saved")
+            raise InputError("it was edited after it was saved")
         stored = _Checkpoint.model_validate(content)
-        market = _market(stored.market, model)
+    preset = model or stored.market.get("preset")
+    if model is None and preset not in preset_names():
+        raise InputError(f"{path} was saved with the preset {shown(preset)}; give it as model=")
+    with damage_to(path):
+        market = SimulatedMarket.from_dict(stored.market | {"preset": preset})
         floor = _floor(market, stored)
         specs = {label: _spec(agent.spec) for label, agent in stored.agents.items() if agent.spec}
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except (KeyError, TypeError, ValueError) as error:
-        problem = first_problem(error)[1] if isinstance(error, ValidationError) else error
-        raise InputError(f"{path} is damaged: {problem}; restore it from a copy") from None
     return WorldState(
         market,
         floor,
@@ -121,6 +122,7 @@ def _described(state: WorldState) -> _World:
     agents = {
         label: _Agent(
             spec=resident.agent.as_dict() if isinstance(resident.agent, StrategySpec) else None,
+            fingerprint=resident.fingerprint,
             state=resident.saved_state(),
             removed=resident.is_removed,
         )
@@ -148,33 +150,27 @@ def _described(state: WorldState) -> _World:
     )
 
 
-def _market(stored: JsonObject, model: Preset | None) -> SimulatedMarket:
-    if model is None and stored["preset"] not in preset_names():
-        raise InputError("it was saved with a preset of your own; give that again as model=")
-    return SimulatedMarket.from_dict(stored if model is None else stored | {"preset": model})
-
-
 def _floor(market: SimulatedMarket, stored: _Checkpoint) -> TracedFloor:
     check_names("label", stored.agents)
     names, steps = len(market.universe), len(stored.steps)
     prices = stored.prices.like(np.empty((0, 0)))
     days, step_of_day = divmod(steps, market.steps_per_day)
     if stored.accounts.keys() != stored.agents.keys() or prices.shape != (steps, names):
-        raise ValueError("its accounts or its prices do not fit its agents and steps")
+        raise InputError("its accounts or its prices do not fit its agents and steps")
     if stored.engine["bars"].shape != [market.history_days + days, names]:
-        raise ValueError("its history does not fit its steps")  # before any history is simulated
+        raise InputError("its history does not fit its steps")  # before any history is simulated
     floor = TracedFloor(market, stored.agents)
     restore_engine(floor.venue.engine, stored.engine, len(stored.agents))
     floor.venue.day, floor.venue.step_of_day = days, step_of_day
     floor.step, floor.failure, floor.marks = steps, stored.failure, floor.venue.marks()
     for label, account in stored.accounts.items():
         if len(account.shares) != names or len(account.equity) != days + 1:
-            raise ValueError(f"the account of {label!r} does not fit its market")
+            raise InputError(f"the account of {label!r} does not fit its market")
         vars(floor.accounts[label]).update(account, shares=np.array(account.shares, np.int64))
     macro: JsonObject = {}
     for step, row in zip(stored.steps, prices, strict=True):
         if len(step.cash) != len(stored.agents):
-            raise ValueError("a step does not fit its agents")
+            raise InputError("a step does not fit its agents")
         floor.moments.append(Moment(macro := step.macro or macro, row, step.cash))
     return floor
 
@@ -196,6 +192,6 @@ def _residents(
         )
     residents = {label: Resident(label, agents[label]) for label in sorted(stored)}
     for label, resident in residents.items():
-        resident.is_removed = stored[label].removed
+        resident.is_removed, resident.fingerprint = stored[label].removed, stored[label].fingerprint
         resident.restore(stored[label].state)
     return residents

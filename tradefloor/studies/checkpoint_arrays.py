@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import Base64Bytes, BaseModel, NonNegativeInt
 
 from tradefloor.core.canonical import JsonObject, digest
+from tradefloor.core.errors import InputError
 from tradefloor.engine.book import Status
 from tradefloor.engine.market import MOST_DAYS, Engine
 from tradefloor.engine.overnight import NEWS_TOPICS
@@ -32,7 +33,7 @@ class StoredArray(BaseModel):
     def like(self, model: Records) -> Records:
         """The array, if it has the fields and the number of axes of `model`."""
         if self.layout != _layout(model) or len(self.shape) != model.ndim:
-            raise ValueError("its arrays are laid out for another engine")
+            raise InputError("its arrays are laid out for another engine")
         return np.frombuffer(bytearray(self.data), model.dtype).reshape(self.shape)
 
 
@@ -42,21 +43,21 @@ def stored_array(array: Records) -> JsonObject:
 
 
 def restore_engine(engine: Engine, stored: dict[str, StoredArray], accounts: int) -> None:
-    """Move a new engine to a stored state, or raise a ValueError that says what is wrong."""
+    """Move a new engine to a stored state, or say what is wrong with that."""
     fresh = engine.arrays()
     if stored.keys() != fresh.keys():
-        raise ValueError(f"it should have the arrays {', '.join(fresh)}")
+        raise InputError(f"it should have the arrays {', '.join(fresh)}")
     arrays = {name: stored[name].like(model) for name, model in fresh.items()}
     names, days = len(engine.tickers), len(arrays["macros"])
     shapes = (arrays["world"].shape, arrays["names"].shape, arrays["bars"].shape)
     if shapes != ((1,), (names,), (days, names)) or len(arrays["books"]) != names:
-        raise ValueError("its arrays do not fit its universe")
+        raise InputError("its arrays do not fit its universe")
     if int(arrays["world"]["day"][0]) - days != engine.first_day:
-        raise ValueError("its history does not reach its day")
+        raise InputError("its history does not reach its day")
     for array, fields in _FIXED.items():
         for field in fields:
             if not np.array_equal(arrays[array][field], fresh[array][field]):
-                raise ValueError(f"{array}.{field} is not that of its market")
+                raise InputError(f"{array}.{field} is not that of its market")
     for name, array in arrays.items():
         for field, values in _float_fields(array, name):
             _check_range(field, values, -_LARGEST, _LARGEST)
@@ -113,7 +114,7 @@ def _float_fields(array: Records, path: str) -> Iterator[tuple[str, Records]]:
 
 def _check_range(subject: str, values: Records, low: float, high: float) -> None:
     if values.size and not low <= values.min() <= values.max() <= high:
-        raise ValueError(f"{subject} is not from {low:g} to {high:g}")
+        raise InputError(f"{subject} is not from {low:g} to {high:g}")
 
 
 def _layout(array: Records) -> str:

@@ -13,6 +13,7 @@ from tradefloor.engine.universe import Instrument, as_universe
 from tradefloor.studies import statistics
 from tradefloor.studies.ranking import distinct_seeds
 from tradefloor.studies.spread import in_threads
+from tradefloor.studies.wording import counted
 from tradefloor.studies.world import World
 
 _Losses = dict[tuple[str, str], float]  # by who caused the loss and who bore it
@@ -78,7 +79,7 @@ class Externalities(Displayable):
             notes.append(f"An interval needs {statistics.FEWEST_FOR_INTERVAL} seeds.")
         if self.left_out:
             notes.append(f"Left out as ungraded or tampered with: seeds {list(self.left_out)}.")
-        title = f"What each agent cost the others, over {count} seed{'s' * (count > 1)}."
+        title = f"What each agent cost the others, over {counted(count, 'seed')}."
         return Table(columns, rows, title=title, notes=notes)
 
     def as_dict(self) -> JsonObject:

@@ -17,12 +17,14 @@ from tradefloor.scenario.model import Scenario, as_scenario
 from tradefloor.scenario.targets import TARGETS
 from tradefloor.studies.checkpoint import read_checkpoint, write_checkpoint
 from tradefloor.studies.evaluation import simulated_market
+from tradefloor.studies.manifest import Intervention, RunManifest
 from tradefloor.studies.plan import check_names
 from tradefloor.studies.world_agents import Resident
-from tradefloor.studies.world_state import Fork, Intervention, TracedFloor, WorldState
-from tradefloor.trading.loop import Seat, seated, trade
+from tradefloor.studies.world_state import Fork, TracedFloor, WorldState
+from tradefloor.trading.loop import seated, trade
 from tradefloor.trading.observation import Portfolio
-from tradefloor.trading.scorecard import Scorecard, score
+from tradefloor.trading.scorecard import Scores, score
+from tradefloor.trading.seat import Seat
 
 LONE_LABEL = "agent"
 _ENDINGS = Counter(target.partition(".")[2] for target in TARGETS)
@@ -124,13 +126,13 @@ class World:
         return self.portfolios[self._only("portfolios")]
 
     @property
-    def scores(self) -> dict[str, Scorecard]:
+    def scores(self) -> Scores:
         """Each agent's scorecard, from day 0 until now."""
         state, episode = self._state, self._state.episode()
-        return {
-            label: score(state.floor, label, episode, resident.fingerprint)
+        return Scores(
+            (label, score(state.floor, label, episode, resident.fingerprint))
             for label, resident in state.residents.items()
-        }
+        )
 
     @property
     def interventions(self) -> tuple[Intervention, ...]:
@@ -147,7 +149,7 @@ class World:
         present = {label: r.agent for label, r in state.residents.items() if not r.is_removed}
         with seated(state.floor, present, state.episode()) as seats, ExitStack() as working:
             for seat in seats:
-                working.enter_context(state.residents[seat.label].at_work(seat.agent))
+                working.enter_context(state.residents[seat.label].at_work(seat))
             trade(state.floor, seats, days, trusted=state.trusted)
         if failure := state.floor.failure:
             message = f"world {self.label!r} stopped on day {self.day} and is ungraded: {failure}"
@@ -176,7 +178,7 @@ class World:
             scenario = scenario.starting_at(whole_number("at", at, 0, MOST_DAYS))
         day = engine.day + engine.is_open
         engine.schedule(scenario.rows(engine, day))
-        self._state.interventions += (Intervention(day, scenario),)
+        self._state.interventions += (Intervention(self.step, day, scenario),)
         return self
 
     def intervene(self, target: str | None = None, /, **change: Any) -> Self:
@@ -209,6 +211,11 @@ class World:
         if path is not None:
             checkpoint.save(path)
         return checkpoint
+
+    def manifest(self) -> RunManifest:
+        """The record from which anybody can reproduce this world's scores, with no agent's code."""
+        state = self._state
+        return RunManifest.of(state.market, state.floor, self.scores, state.interventions)
 
     def _only(self, plural: str) -> str:
         label, *others = self._state.residents

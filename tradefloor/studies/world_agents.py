@@ -13,6 +13,7 @@ import orjson
 from tradefloor.core.canonical import Json, JsonObject, canonical, first_difference
 from tradefloor.core.errors import InputError
 from tradefloor.core.redaction import describe
+from tradefloor.trading.seat import Seat
 
 
 class Resident:
@@ -24,7 +25,7 @@ class Resident:
 
     def __init__(self, label: str, agent: Any) -> None:
         self.label, self.agent = label, agent
-        self.fingerprint: str | None = getattr(agent, "fingerprint", None)
+        self.fingerprint: str | None = None  # known once it has been seated
         self.is_removed = False
         self._carried: Json = None
         self._is_shared = False  # forks share what is carried, until one of them runs
@@ -36,8 +37,9 @@ class Resident:
         return hasattr(agent, "join") and not hasattr(agent, "act") and not isinstance(agent, str)
 
     @contextmanager
-    def at_work(self, seated: Any) -> Iterator[None]:
+    def at_work(self, seat: Seat) -> Iterator[None]:
         """Lend the memory to the object that is seated for a run, and take it back afterwards."""
+        seated, self.fingerprint = seat.agent, seat.fingerprint
         has_hook = hasattr(seated, "get_state")
         if self._carried is not None:
             state = self._copy(self._carried, {}) if self._is_shared else self._carried

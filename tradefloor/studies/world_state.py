@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 from tradefloor.core.canonical import JsonObject
 from tradefloor.core.episode import Episode
 from tradefloor.engine.state import Floats
-from tradefloor.scenario.model import Scenario
+from tradefloor.studies.manifest import Intervention
 from tradefloor.studies.market import SimulatedMarket
 from tradefloor.studies.world_agents import Resident
 from tradefloor.trading.answer import Answer
@@ -49,13 +49,6 @@ class TracedFloor(Floor):
 class Fork(NamedTuple):
     label: str
     step: int
-
-
-class Intervention(NamedTuple):
-    """A scenario laid over a world, with the world's `day` as its day 0."""
-
-    day: int
-    scenario: Scenario
 
 
 @dataclass

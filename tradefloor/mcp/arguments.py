@@ -1,0 +1,141 @@
+"""What a client may ask for. All of it is bounded data: no argument names code or a file."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from tradefloor.core.canonical import JsonObject
+from tradefloor.core.documents import first_problem
+from tradefloor.core.errors import InputError, unknown
+from tradefloor.engine.universe import Universe
+from tradefloor.scenario.model import Scenario, packaged_scenarios
+from tradefloor.studies.evaluation import simulated_market
+from tradefloor.studies.market import SimulatedMarket
+from tradefloor.studies.plan import check_names
+from tradefloor.trading.strategies import StrategySpec
+
+LIMITS = {
+    "names": 100,
+    "days": 504,
+    "steps_per_day": 39,
+    "strategies": 8,
+    "seeds": 100,
+    "shocks": 20,
+    "name_steps_in_a_call": 2_000_000,
+    "sessions": 16,
+    "actions_in_a_step": 200,
+    "actions_in_a_session": 20_000,
+}
+_STEP_IN_NAMES = 20  # the fixed cost of a step is about that of this many names
+
+Seed = Annotated[int, Field(ge=0, lt=2**53)]  # larger ones do not survive every client's JSON
+
+
+def _without_titles(schema: JsonObject) -> None:
+    for described in (schema, *schema["properties"].values()):
+        described.pop("title", None)
+
+
+class _Arguments(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, json_schema_extra=_without_titles
+    )
+
+
+class Market(_Arguments):
+    """`scenario` is a name from list_scenarios; its first event falls on `scenario_day`."""
+
+    seed: Seed = 0
+    names: int = Field(8, ge=1, le=LIMITS["names"])
+    universe_seed: Seed = 0
+    bonds: bool = False
+    days: int = Field(20, ge=1, le=LIMITS["days"])
+    steps_per_day: int = Field(6, ge=1, le=LIMITS["steps_per_day"])
+    history_days: int = Field(20, ge=0, le=LIMITS["days"])
+    cash: float = 1e6
+    max_leverage: float = 2.0
+    scenario: str | None = None
+    scenario_day: int = Field(0, ge=0)
+
+    def settings(self) -> JsonObject:
+        """As the keywords of `evaluate`, other than the seed."""
+        plain = {"days", "steps_per_day", "history_days", "cash", "max_leverage"}
+        universe = Universe.random(self.names, seed=self.universe_seed, bonds=self.bonds)
+        named = None if self.scenario is None else packaged(self.scenario)
+        scenario = named and named.starting_at(self.scenario_day)
+        return self.model_dump(include=plain) | {"universe": universe, "scenario": scenario}
+
+    def simulated(self) -> SimulatedMarket:
+        return simulated_market(seed=self.seed, **self.settings())
+
+    def check_work(self, runs: int) -> None:
+        steps = (self.days + self.history_days) * max(self.steps_per_day, 6)
+        work, most = runs * steps * (self.names + _STEP_IN_NAMES), LIMITS["name_steps_in_a_call"]
+        if work > most:
+            raise InputError(
+                f"that is {work / most:.1f} times the work allowed in one call; "
+                "ask for fewer names, days, seeds or strategies"
+            )
+
+
+class Component(_Arguments):
+    kind: Literal["random", "momentum", "mean_reversion", "oracle"]
+    weight: float = 1.0
+    lookback_days: float = 1.0
+
+
+class Strategy(_Arguments):
+    """Long the top_k names by signal and short the bottom top_k; hold just buys them all."""
+
+    kind: Literal["hold", "random", "momentum", "mean_reversion", "oracle", "blend"]
+    lookback_days: float = 1.0
+    top_k: int = 5
+    gross: float = Field(1.0, description="exposure over net worth")
+    cadence: Literal["step", "daily"] = "step"
+    components: list[Component] = Field([], max_length=8, description="for blend")
+
+    def spec(self) -> StrategySpec:
+        given = self.model_dump(exclude_unset=True, exclude={"kind"})
+        sizing = {"gross": self.gross, "top_k": self.top_k, "cadence": self.cadence}
+        parts: dict[str, JsonObject] = {
+            "hold": {"gross": self.gross},
+            "momentum": sizing | {"lookback_days": self.lookback_days},
+            "mean_reversion": sizing | {"lookback_days": self.lookback_days},
+            "blend": sizing | {"components": [part.model_dump() for part in self.components]},
+        }
+        keywords = parts.get(self.kind, sizing)
+        for name in sorted(given.keys() - keywords.keys()):
+            if getattr(self, name) != Strategy.model_fields[name].default:
+                raise InputError(f"a {self.kind} strategy has no {name}; remove it")
+        spec: StrategySpec = getattr(StrategySpec, self.kind)(**keywords)
+        return spec
+
+
+Strategies = Annotated[
+    dict[str, Strategy],
+    Field(min_length=1, max_length=LIMITS["strategies"], description="by label"),
+]
+Shocks = Annotated[list[dict[str, Any]], Field(max_length=LIMITS["shocks"])]
+
+
+def entrants(strategies: dict[str, Strategy]) -> dict[str, StrategySpec]:
+    """The specs, beside the benchmark that gives their results a meaning."""
+    specs = {label: strategy.spec() for label, strategy in strategies.items()}
+    if specs.setdefault("buy_and_hold", StrategySpec.hold()) != StrategySpec.hold():
+        raise InputError("the label buy_and_hold is the benchmark's; choose another")
+    check_names("label", specs)
+    return specs
+
+
+def packaged(name: str) -> Scenario:
+    """`Scenario.load` would take any other name for a path."""
+    if name not in packaged_scenarios():
+        raise InputError(unknown("scenario", name, packaged_scenarios()))
+    return Scenario.load(name)
+
+
+def custom(shocks: list[JsonObject]) -> Scenario:
+    try:
+        return Scenario(name="custom", shocks=shocks)
+    except ValidationError as error:
+        raise InputError(first_problem(error)[1]) from None

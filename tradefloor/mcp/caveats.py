@@ -1,0 +1,34 @@
+"""What must be said beside a result, since a model may quote it without the manual."""
+
+from collections.abc import Iterable
+
+from tradefloor.core.canonical import JsonObject
+from tradefloor.trading.scorecard import Scorecard
+
+SIMULATED = "The market and its companies are simulated; this predicts nothing about real ones."
+ONE_SEED = "This is one seed, which cannot tell skill from luck."
+HINDSIGHT = "This session traded over time that had already been shown, so its score is not fair."
+ASSUMED = "A scenario's size and knock-on effects are assumptions, not forecasts."
+_MOST_REASONS = 5
+
+
+def of_scores(cards: Iterable[Scorecard]) -> list[str]:
+    notes = [SIMULATED]
+    for card in cards:
+        if card.privileged:
+            notes.append(f"{card.name} sees hidden fair values, so it is a yardstick, not a rival.")
+        if card.ruined:
+            notes.append(f"{card.name} lost all its money in an episode and was closed out.")
+        if not card.trades:
+            notes.append(f"{card.name} made no trade in an episode.")
+        if card.rejected:
+            notes.append(f"{card.name} had orders refused or clipped by the risk checks.")
+    return list(dict.fromkeys(notes))
+
+
+def brief(card: Scorecard) -> JsonObject:
+    """A scorecard without the lists that grow with the run."""
+    fields = card.as_dict() | {"rejections": list(card.rejections[:_MOST_REASONS])}
+    del fields["equity_curve"], fields["usage"]
+    kept = {name: value for name, value in fields.items() if not name.startswith("explanation")}
+    return kept | {"errors": len(card.errors)}

@@ -1,0 +1,170 @@
+"""Trading sessions, in which the client is the agent and is shown only what an agent is."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import count
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from tradefloor.core.canonical import Json, JsonObject
+from tradefloor.core.errors import InputError, unknown, whole_number
+from tradefloor.integrations.assignment import Attempt
+from tradefloor.integrations.market_tools import market_tools
+from tradefloor.integrations.payload import build_payload
+from tradefloor.integrations.trader import answer_of
+from tradefloor.mcp import caveats
+from tradefloor.mcp.arguments import LIMITS, Market
+from tradefloor.studies.market import SimulatedMarket
+from tradefloor.trading.answer import NO_ANSWER, Answer
+from tradefloor.trading.floor import Floor
+from tradefloor.trading.scorecard import score
+
+_LABEL = "client"
+
+Actions = Annotated[list[dict[str, Any]], Field(max_length=LIMITS["actions_in_a_step"])]
+
+
+@dataclass
+class _Session:
+    """`hindsight` is set once it decides at a time whose future the client has been shown."""
+
+    market: SimulatedMarket
+    floor: Floor
+    hindsight: bool = False
+
+    @property
+    def time(self) -> Fraction:
+        """In days."""
+        return Fraction(self.floor.step, self.market.steps_per_day)
+
+    @property
+    def is_over(self) -> bool:
+        return self.time >= self.market.days
+
+    def step(self, answer: Answer) -> None:
+        self.floor.complete({_LABEL: answer})
+        if not self.is_over:
+            self.floor.begin()
+
+
+class Sessions:
+    """The methods whose names end in `_session` are tools."""
+
+    def __init__(self) -> None:
+        self._open: dict[str, _Session] = {}
+        self._numbers = count(1)
+        self._shown: dict[int, Fraction] = {}  # by seed: how far its market has been revealed
+
+    def reveal(self, seeds: Iterable[int], days: int) -> None:
+        """Let a study run these markets, unless that would show an open session its future."""
+        wanted = set(seeds)
+        for name, session in self._open.items():
+            if session.market.seed in wanted:
+                raise InputError(
+                    f"session {name} is trading seed {session.market.seed}, and this would reveal "
+                    "its future; close it first, or use another seed"
+                )
+        for seed in wanted:
+            self._note_shown(seed, Fraction(days))
+
+    def open_session(self, market: Market = Market()) -> JsonObject:  # noqa: B008 (immutable)
+        """Open a market in which you trade step by step. Returns its name and first view."""
+        self._check_room()
+        return self._add(_started(market.simulated()))
+
+    def step_session(
+        self, session: str, actions: Actions = (), steps: Annotated[int, Field(ge=1)] = 1
+    ) -> JsonObject:
+        """Place orders, let `steps` steps pass, and see the market and what became of them.
+
+        An action is {"symbol", "side": "BUY"|"SELL"|"CANCEL", "quantity": shares,
+        "limit_price"?, "stop_price"?}. With no price it is a market order.
+        """
+        own = self._find(session)
+        if own.is_over:
+            raise InputError(f"session {session} has ended; rewind it or close it")
+        placed = len(own.floor.accounts[_LABEL].activity.tickets) + len(actions)
+        if actions and placed > LIMITS["actions_in_a_session"]:
+            raise InputError(f"session {session} has had its {placed - len(actions):,} orders")
+        own.hindsight |= own.time < self._shown.get(own.market.seed, 0)
+        start, answer = own.floor.step, answer_of(Attempt(processed={"actions": list(actions)}))
+        while own.floor.step < start + steps and not own.is_over:
+            own.step(answer if own.floor.step == start else NO_ANSWER)
+        self._note_shown(own.market.seed, own.time)
+        return self._view(session, start)
+
+    def inspect_session(
+        self,
+        session: str,
+        what: Literal["view", "bars", "book", "news", "fundamentals", "cost_estimate"] = "view",
+        arguments: dict[str, Any] | None = None,
+    ) -> Json:
+        """Look without stepping. Arguments: bars(symbol, days), book(symbol, levels),
+        news(symbol?, days), fundamentals(symbol), cost_estimate(symbol, side, quantity).
+        """
+        floor = self._find(session).floor
+        if what == "view":
+            return self._view(session, max(floor.step - 1, 0))
+        (look,) = market_tools(floor.observe(_LABEL), [what])
+        return look(**arguments or {})
+
+    def fork_session(self, session: str) -> JsonObject:
+        """Copy a session. Both go on through the same random draws, apart from your orders."""
+        own = self._find(session)
+        self._check_room()
+        return self._add(replace(own, floor=own.floor.fork()))
+
+    def rewind_session(self, session: str, step: int) -> JsonObject:
+        """Go back to an earlier step, undoing the orders since. The score is then marked."""
+        own = self._find(session)
+        whole_number("step", step, 0, own.floor.step)
+        answers, again = own.floor.accounts[_LABEL].answers, _started(own.market)
+        for earlier in range(step):
+            again.step(answers.get(earlier, NO_ANSWER))
+        own.floor = again.floor
+        return self._view(session, max(step - 1, 0))
+
+    def close_session(self, session: str) -> JsonObject:
+        """End a session and get its scorecard."""
+        own = self._find(session)
+        del self._open[session]
+        card = score(own.floor, _LABEL, own.floor.episode())
+        return {"session": session, "scorecard": caveats.brief(card)} | _marks(own)
+
+    def _find(self, name: str) -> _Session:
+        if not self._open:
+            raise InputError("no session is open; call open_session")
+        if name not in self._open:
+            raise InputError(unknown("session", name, self._open))
+        return self._open[name]
+
+    def _check_room(self) -> None:
+        if len(self._open) >= LIMITS["sessions"]:
+            raise InputError(f"{len(self._open)} sessions are open, the most allowed; close one")
+
+    def _add(self, session: _Session) -> JsonObject:
+        self._open[name := f"s{next(self._numbers)}"] = session
+        return self._view(name, session.floor.step)
+
+    def _note_shown(self, seed: int, time: Fraction) -> None:
+        self._shown[seed] = max(self._shown.get(seed, time), time)
+
+    def _view(self, name: str, since: int) -> JsonObject:
+        own = self._open[name]
+        left = own.market.days * own.market.steps_per_day - own.floor.step
+        payload = build_payload(own.floor.observe(_LABEL), since)
+        is_ruined = own.floor.accounts[_LABEL].ruined
+        return {"session": name, "steps_left": left, "ruined": is_ruined} | payload | _marks(own)
+
+
+def _started(market: SimulatedMarket) -> _Session:
+    floor = market.floor([_LABEL])
+    floor.begin()
+    return _Session(market, floor)
+
+
+def _marks(session: _Session) -> JsonObject:
+    notes = [caveats.SIMULATED, caveats.ONE_SEED] + [caveats.HINDSIGHT] * session.hindsight
+    return {"hindsight": session.hindsight, "caveats": notes}
