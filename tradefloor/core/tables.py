@@ -24,7 +24,7 @@ MOST_ROWS = 5_000_000
 MOST_CELLS = 60_000_000
 MOST_TITLE_ROWS = 50
 
-Texts = np.ndarray[Any, StringDType]
+Texts = NDArray[Any]  # of StringDType
 DecimalMark = Literal[".", ","]
 
 _SEPARATORS = ",;\t|"
@@ -77,11 +77,15 @@ class Table:
         return list(self.cells[:, column].tolist())
 
     def numbers(
-        self, columns: Sequence[int], decimal: DecimalMark | None = None
+        self,
+        columns: Sequence[int],
+        decimal: DecimalMark | None = None,
+        remedy: str = "save the file without thousands marks, separated by commas",
     ) -> NDArray[np.float64]:
         """These columns as [rows, columns], with NaN for a blank.
 
         Ask for all of a file's numbers at once: together they show which mark is the decimal one.
+        `remedy` is the advice for when they do not.
         """
         cells = self.cells[:, list(columns)]
         readings, faults = [], []
@@ -96,8 +100,8 @@ class Table:
             raise self._refusal(columns, max(faults), "is not a number like the others; correct it")
         differing = np.flatnonzero(np.abs(readings[0] - readings[-1]) > 0)
         if differing.size:
-            problem = "could have a decimal or a thousands mark; save the file without thousands "
-            raise self._refusal(columns, differing[0], problem + "marks, separated by commas")
+            problem = f"could have a decimal or a thousands mark; {remedy}"
+            raise self._refusal(columns, differing[0], problem)
         return readings[0]
 
     def _refusal(self, columns: Sequence[int], index: int, problem: str) -> InputError:
