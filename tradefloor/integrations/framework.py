@@ -4,12 +4,13 @@ import copy
 from collections.abc import Callable, Collection, Mapping
 from functools import cache
 from importlib.metadata import version
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from tradefloor.core.episode import Episode
 from tradefloor.core.errors import InputError, shown, unknown
 from tradefloor.integrations.adapter import Adapter, AdapterInfo, Options
 from tradefloor.integrations.assignment import Assignment
+from tradefloor.integrations.trader import Trader
 
 PerEpisode = Callable[[], Mapping[str, Any]]
 
@@ -37,7 +38,8 @@ class FrameworkAdapter(Adapter):
     ) -> None:
         """`accepted` names the run arguments; `prompt` is the agent's, if it can be read."""
         options: Any = {"instructions": prompt}
-        self.arguments: dict[str, Any] = {}
+        self._shared_arguments: dict[str, Any] = {}
+        self.own_arguments: dict[str, Any] = {}  # the episode's
         for name, value in keywords.items():
             if name in Options.__annotations__:
                 options[name] = value
@@ -50,7 +52,7 @@ class FrameworkAdapter(Adapter):
                     f'or make one for each episode with per_episode=lambda: {{"{name}": ...}}'
                 )
             else:
-                self.arguments[name] = value
+                self._shared_arguments[name] = value
         if per_episode is not None and not callable(per_episode):
             raise InputError(
                 f"per_episode is {shown(per_episode)}; give a function that returns run arguments"
@@ -59,16 +61,49 @@ class FrameworkAdapter(Adapter):
         info = AdapterInfo(self.framework, framework_version=_installed_version(self.distribution))
         super().__init__(info, **options)
 
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return self._shared_arguments | self.own_arguments
+
     def assign(self, episode: Episode) -> Assignment:
-        twin = copy.copy(self)
-        twin.start_episode()
-        return Adapter.assign(twin, episode)
+        return Adapter.assign(self._for_one_episode(), episode)
+
+    def join(self, episode: Episode) -> Trader:
+        return RememberingTrader(self._for_one_episode(), episode)
 
     def start_episode(self) -> None:
         """Replace whatever must not be shared with other episodes."""
+
+    def get_memory(self) -> Any:
+        """What the episode's agent remembers, as JSON where it can be, or None."""
+
+    def set_memory(self, memory: Any) -> None:
+        """Take up where `get_memory` left off."""
+
+    def _for_one_episode(self) -> Self:
         fresh = self._per_episode() if self._per_episode else {}
         if not isinstance(fresh, Mapping):
             raise InputError(f"per_episode returned {shown(fresh)}; return a dict of run arguments")
         for name in sorted(fresh.keys() - self._accepted):
             raise InputError(f"per_episode: {unknown('run argument', name, self._accepted)}")
-        self.arguments = {**self.arguments, **fresh}
+        twin = copy.copy(self)
+        twin.own_arguments = dict(fresh)
+        twin.start_episode()
+        return twin
+
+
+class RememberingTrader(Trader):
+    """Lets a world carry an agent's memory across runs, forks and checkpoints."""
+
+    def __init__(self, adapter: FrameworkAdapter, episode: Episode) -> None:
+        super().__init__(Adapter.assign(adapter, episode), adapter.every, adapter.tools)
+        self._adapter = adapter
+
+    def get_state(self) -> dict[str, Any] | None:
+        state = {"memory": self._adapter.get_memory(), "arguments": self._adapter.own_arguments}
+        return state if any(state.values()) else None
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        self._adapter.own_arguments = state["arguments"]
+        if state["memory"]:
+            self._adapter.set_memory(state["memory"])

@@ -61,20 +61,17 @@ class LangGraphAdapter(FrameworkAdapter):
         from langgraph.checkpoint.memory import InMemorySaver
         from langgraph.store.memory import InMemoryStore
 
-        super().start_episode()
         self._asides: dict[str, Any] = {}
         private: dict[str, Any] = {}
         if self.memory or self.graph.checkpointer:
             serde = getattr(self.graph.checkpointer, "serde", None)
             private["checkpointer"] = InMemorySaver(serde=serde)
-            config = self.arguments.get("config") or {}
-            configurable = {"thread_id": "episode", **config.get("configurable", {})}
-            self.arguments["config"] = {**config, "configurable": configurable}
         if isinstance(store := self.graph.store, InMemoryStore):
             private["store"] = twin = copy.copy(store)
             twin._data, twin._vectors = copy.deepcopy((store._data, store._vectors))
         if self.graph.cache is not None:
             private["cache"] = None  # a cached node would skip its model calls in later episodes
+        self._has_own_store = "store" in private
         if private:
             self.graph = self.graph.copy(private)
 
@@ -83,17 +80,38 @@ class LangGraphAdapter(FrameworkAdapter):
 
         from tradefloor.integrations.seams.langchain import Run, seam
 
+        arguments = self.arguments
+        if self.graph.checkpointer:
+            config = arguments.get("config") or {}
+            configurable = {"thread_id": "episode", **config.get("configurable", {})}
+            arguments["config"] = {**config, "configurable": configurable}
+        else:
+            self._asides = {}
         with ExitStack() as stack:
             if not self.telemetry:
                 stack.enter_context(tracing_context(enabled=False))
             stack.enter_context(seam.open(Run(task.tools, self._asides)))
             if self.asynchronous:
-                state = wait(self.graph.ainvoke(self._input(task), **self.arguments))
+                state = wait(self.graph.ainvoke(self._input(task), **arguments))
             else:
-                state = self.graph.invoke(self._input(task), **self.arguments)
+                state = self.graph.invoke(self._input(task), **arguments)
             if isinstance(state, Mapping) and "__interrupt__" in state:
                 raise DecisionError("the graph stopped at an interrupt, to ask a person")
             return self._output_parser(state)
+
+    def get_memory(self) -> tuple[Any, ...] | None:
+        """Not JSON: a checkpoint may name any class, so it would be unsafe to read from a file."""
+        if not self.graph.checkpointer and not self._has_own_store:
+            return None
+        store: Any = self.graph.store
+        stored = (store._data, store._vectors) if self._has_own_store else None
+        return self.graph.checkpointer, self._asides, stored
+
+    def set_memory(self, memory: tuple[Any, ...]) -> None:
+        self.graph.checkpointer, self._asides, stored = memory
+        if stored is not None:
+            store: Any = self.graph.store
+            store._data, store._vectors = stored
 
     def _input(self, task: Task) -> Any:
         if self._input_builder is not None:

@@ -65,5 +65,11 @@ class OpenAIAgentsAdapter(FrameworkAdapter):
             self._history = result.to_input_list()
         return result.final_output
 
+    def get_memory(self) -> list[Any]:
+        return self._history
+
+    def set_memory(self, memory: list[Any]) -> None:
+        self._history = memory
+
 
 openai_agent = OpenAIAgentsAdapter

@@ -3,6 +3,7 @@
 import inspect
 from typing import TYPE_CHECKING, Any
 
+from tradefloor.core.canonical import Json
 from tradefloor.core.errors import InputError, require, shown
 from tradefloor.integrations.framework import FrameworkAdapter, PerEpisode
 from tradefloor.integrations.task import Task
@@ -35,6 +36,7 @@ class PydanticAIAdapter(FrameworkAdapter):
                 f"pydantic_ai_agent was given {shown(agent)}; give a pydantic_ai.Agent"
             )
         self.agent, self.memory = agent, memory
+        self._history: list[Any] = []
         accepted = list(inspect.signature(agent.run).parameters)[1:]
         super().__init__(accepted, _static_prompt(agent), per_episode, keywords)
 
@@ -45,13 +47,25 @@ class PydanticAIAdapter(FrameworkAdapter):
 
         pydantic_ai.BANNER_ENABLED = False  # showing it starts a version check over the network
         arguments = {"infer_name": False} | self.arguments
+        if self._history:
+            arguments["message_history"] = self._history
         if task.tools:
             arguments["toolsets"] = [*(self.arguments.get("toolsets") or ()), toolset(task.tools)]
         with seam.open(Recording()):
             result = await self.agent.run(task.text, **arguments)
         if self.memory:
-            self.arguments["message_history"] = result.all_messages()
+            self._history = result.all_messages()
         return result.output
+
+    def get_memory(self) -> Json:
+        from tradefloor.integrations.seams.pydantic_ai import stored_messages
+
+        return stored_messages(self._history)
+
+    def set_memory(self, memory: Json) -> None:
+        from pydantic_ai import ModelMessagesTypeAdapter
+
+        self._history = ModelMessagesTypeAdapter.validate_python(memory)
 
 
 def _static_prompt(agent: object) -> str | None:

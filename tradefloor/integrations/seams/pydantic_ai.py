@@ -6,7 +6,14 @@ from typing import Any
 
 import pydantic_ai
 from pydantic import TypeAdapter
-from pydantic_ai import Agent, FunctionToolset, ModelMessage, ModelResponse, ModelSettings
+from pydantic_ai import (
+    Agent,
+    FunctionToolset,
+    ModelMessage,
+    ModelMessagesTypeAdapter,
+    ModelResponse,
+    ModelSettings,
+)
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.models import (
     CompletedStreamedResponse,
@@ -16,6 +23,7 @@ from pydantic_ai.models import (
 )
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.tools import ToolDefinition
+from pydantic_core import to_jsonable_python
 
 from tradefloor.core.canonical import Json, JsonObject
 from tradefloor.integrations.seams.seam import Seam
@@ -135,6 +143,15 @@ class RecordedModel(WrapperModel):
         return Request(seam.name, instructions, [p for p in parts if p["role"] != "system"])
 
 
+def stored_messages(messages: list[ModelMessage]) -> Json:
+    """A conversation as JSON that does not depend on when or where it was held."""
+    volatile: dict[str, Any] = dict.fromkeys([*_UNSTORED, "run_id", "conversation_id"], True)
+    volatile["parts"] = {"__all__": {"timestamp"}}
+    return ModelMessagesTypeAdapter.dump_python(
+        messages, mode="json", exclude={"__all__": volatile}
+    )
+
+
 def _parts(message: ModelMessage) -> Iterator[JsonObject]:
     for part in message.parts:
         fields = {name: value for name, value in fields_of(part).items() if name not in _UNSENT}
@@ -144,8 +161,12 @@ def _parts(message: ModelMessage) -> Iterator[JsonObject]:
             role = "system"
         else:
             role = "tool" if "tool_name" in fields else "user"
-        if part.part_kind == "retry-prompt" and role == "user":
-            del fields["tool_call_id"]  # drawn at random, since no tool was called
+        if part.part_kind == "retry-prompt":
+            fields["content"] = part.model_response()
+            if role == "user":
+                del fields["tool_call_id"]  # drawn at random, since no tool was called
+        elif role == "tool":
+            fields["content"] = to_jsonable_python(fields.get("content"), bytes_mode="base64")
         yield {"role": role} | plain(fields)
 
 
