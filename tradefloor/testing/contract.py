@@ -13,11 +13,11 @@ from tradefloor.core.errors import InputError, RunStopped, unknown
 from tradefloor.engine.preset import load_preset
 from tradefloor.integrations.decision import Decision
 from tradefloor.recording.transcript import Transcript
-from tradefloor.testing.bench import DAYS, Bench, Build, expect
 from tradefloor.testing.blueprint import Shape
 from tradefloor.testing.provider import Provider, Turn
+from tradefloor.testing.rig import DAYS, Build, Rig, expect
 
-Check = Callable[[Bench], None]
+Check = Callable[[Rig], None]
 
 _checks: dict[str, Check] = {}
 _WHERE = r"day 0, step 0"
@@ -37,7 +37,7 @@ def check_adapter(build: Build, checks: Iterable[str] | None = None) -> list[str
             raise InputError(unknown("check", name, _checks))
         with Provider() as server, TemporaryDirectory() as folder:
             try:
-                _checks[name](Bench(build, server, Path(folder).resolve()))
+                _checks[name](Rig(build, server, Path(folder).resolve()))
             except NotImplementedError:
                 skipped.append(name)
             except (AssertionError, RunStopped) as error:
@@ -64,10 +64,10 @@ def _tool(
 
 
 def _counted(name: str, shape: Shape, calls: int, **details: Any) -> None:
-    def check(bench: Bench) -> None:
-        bench.describe(shape=shape, **details)
-        bench.replay(bench.record(calls))
-        for asked in bench.server.requests:
+    def check(rig: Rig) -> None:
+        rig.describe(shape=shape, **details)
+        rig.replay(rig.record(calls))
+        for asked in rig.server.requests:
             expect(shape != "streaming" or asked.body.get("stream"), "the call was not streamed")
             expect(asked.path.endswith("/responses") == (shape == "responses"), "the wrong API")
 
@@ -88,89 +88,87 @@ _counted("parallel_branches", "parallel_branches", 3)
 
 
 @_check
-def task_tools(bench: Bench) -> None:
-    card = bench.record(2, tools=["book", "fundamentals"])
-    results = bench.server.requests[-1].results
+def task_tools(rig: Rig) -> None:
+    card = rig.record(2, tools=["book", "fundamentals"])
+    results = rig.server.requests[-1].results
     expect(len(results) == 2 and "bids" in results[0], f"the tools' results were {results}")
-    bench.replay(card, tools=["book", "fundamentals"])
-    bench.refusal("tool", _WHERE, tools=["book"])
+    rig.replay(card, tools=["book", "fundamentals"])
+    rig.refusal("tool", _WHERE, tools=["book"])
 
 
 @_check
-def dynamic_prompt(bench: Bench) -> None:
-    bench.describe(shape="dynamic_prompt", dynamic_prompt=lambda: "You are calm today.")
-    bench.replay(bench.record(1))
-    expect("calm" in bench.server.requests[-1].system, "the prompt did not reach the model")
-    bench.describe(dynamic_prompt=lambda: "You are tense today.")
-    bench.refusal("prompt", "tense", _WHERE)
+def dynamic_prompt(rig: Rig) -> None:
+    rig.describe(shape="dynamic_prompt", dynamic_prompt=lambda: "You are calm today.")
+    rig.replay(rig.record(1))
+    expect("calm" in rig.server.requests[-1].system, "the prompt did not reach the model")
+    rig.describe(dynamic_prompt=lambda: "You are tense today.")
+    rig.refusal("prompt", "tense", _WHERE)
 
 
 @_check
-def memory(bench: Bench) -> None:
-    bench.describe(shape="memory")
-    bench.replay(bench.record(1))
-    agent = bench.agent(mode="record")
+def memory(rig: Rig) -> None:
+    rig.describe(shape="memory")
+    rig.replay(rig.record(1))
+    agent = rig.agent(mode="record")
     for repeat in (1, 2):
-        bench.play(agent, repeat)
-    days = [asked.text.count("Day ") for asked in bench.server.requests]
+        rig.play(agent, repeat)
+    days = [asked.text.count("Day ") for asked in rig.server.requests]
     expect(days == [1, 2] * 3, f"days in each conversation: {days}; each episode must start anew")
 
 
 @_check
-def in_process_model(bench: Bench) -> None:
+def in_process_model(rig: Rig) -> None:
     said = itertools.count(1)
-    bench.describe(
-        shape="in_process", in_process=lambda: canonical(bench.answer(next(said))).decode()
-    )
-    bench.replay(bench.record())
-    rows, calls = len(Transcript.load(bench.path).calls), next(said) - 1
+    rig.describe(shape="in_process", in_process=lambda: canonical(rig.answer(next(said))).decode())
+    rig.replay(rig.record())
+    rows, calls = len(Transcript.load(rig.path).calls), next(said) - 1
     expect(rows == calls == DAYS, f"{rows} rows for {calls} calls; replay must make none")
 
 
 @_check
-def concurrent_episodes(bench: Bench) -> None:
+def concurrent_episodes(rig: Rig) -> None:
     """Repeats of one seed send equal requests at once, and each must keep its own answers."""
-    bench.describe(tools=(_tool(),))
-    repeats, recorder = range(4), bench.agent(mode="record")
+    rig.describe(tools=(_tool(),))
+    repeats, recorder = range(4), rig.agent(mode="record")
     with ThreadPoolExecutor(len(repeats)) as pool:
-        cards = list(pool.map(lambda repeat: bench.play(recorder, repeat), repeats))
-    bench.expect_rows(2 * DAYS * len(repeats))
+        cards = list(pool.map(lambda repeat: rig.play(recorder, repeat), repeats))
+    rig.expect_rows(2 * DAYS * len(repeats))
     expect(len({card.turnover for card in cards}) > 1, "the repeats got the same answers")
-    replayer = bench.agent(mode="replay")
+    replayer = rig.agent(mode="replay")
     for repeat, card in enumerate(cards):
-        expect(bench.play(replayer, repeat).digest == card.digest, "episodes mixed their calls")
+        expect(rig.play(replayer, repeat).digest == card.digest, "episodes mixed their calls")
 
 
 @_check
-def running_event_loop(bench: Bench) -> None:
+def running_event_loop(rig: Rig) -> None:
     """As in a notebook: one client, many decisions, and a different loop running each time."""
-    agent = bench.agent(mode="record")
+    agent = rig.agent(mode="record")
 
     async def cell(repeat: int) -> None:
-        card = bench.play(agent, repeat, days=4)
+        card = rig.play(agent, repeat, days=4)
         expect(card.graded and not card.errors, f"the agent failed: {card.errors}")
 
     for repeat in range(3):
         asyncio.run(cell(repeat))
-    bench.expect_rows(12)
+    rig.expect_rows(12)
 
 
 @_check
-def resumed_recording(bench: Bench) -> None:
-    bench.describe(tools=(_tool(),))
-    bench.play(bench.agent(mode="record"), days=1)
-    bench.replay(bench.record(2))
+def resumed_recording(rig: Rig) -> None:
+    rig.describe(tools=(_tool(),))
+    rig.play(rig.agent(mode="record"), days=1)
+    rig.replay(rig.record(2))
 
 
 # Every change is refused, and named.
 
 
 def _refused(name: str, before: dict[str, Any], after: dict[str, Any], *patterns: str) -> None:
-    def check(bench: Bench) -> None:
-        bench.describe(**before)
-        bench.record()
-        bench.describe(**after)
-        bench.refusal(*patterns)
+    def check(rig: Rig) -> None:
+        rig.describe(**before)
+        rig.record()
+        rig.describe(**after)
+        rig.refusal(*patterns)
 
     _checks[name] = check
 
@@ -212,33 +210,33 @@ for _shape in ("handoff", "agent_as_tool", "agent_in_tool", "parallel_branches")
 
 
 @_check
-def changed_market(bench: Bench) -> None:
-    bench.record()
-    bench.refusal("seed", market={"seed": 2})
-    bench.refusal("preset", market={"model": load_preset(None).replace(stress_days=31.0)})
+def changed_market(rig: Rig) -> None:
+    rig.record()
+    rig.refusal("seed", market={"seed": 2})
+    rig.refusal("preset", market={"model": load_preset(None).replace(stress_days=31.0)})
 
 
 @_check
-def changed_postprocessing(bench: Bench) -> None:
-    bench.record(postprocess=lambda answer, payload: bench.answer(1))
-    bench.refusal("post-processing", _WHERE, postprocess=lambda answer, payload: bench.answer(2))
+def changed_postprocessing(rig: Rig) -> None:
+    rig.record(postprocess=lambda answer, payload: rig.answer(1))
+    rig.refusal("post-processing", _WHERE, postprocess=lambda answer, payload: rig.answer(2))
 
 
 @_check
-def fewer_calls(bench: Bench) -> None:
-    bench.describe(shape="parallel_branches")
-    bench.record()
-    bench.describe(shape="plain")
-    bench.refusal(_WHERE)
+def fewer_calls(rig: Rig) -> None:
+    rig.describe(shape="parallel_branches")
+    rig.record()
+    rig.describe(shape="plain")
+    rig.refusal(_WHERE)
 
 
 @_check
-def changed_key_endpoint_and_timeout(bench: Bench) -> None:
-    bench.describe(**_TOOL)
-    card = bench.record()
+def changed_key_endpoint_and_timeout(rig: Rig) -> None:
+    rig.describe(**_TOOL)
+    card = rig.record()
     with Provider() as elsewhere:
-        bench.describe(base_url=elsewhere.base_url, api_key="placeholder", timeout=5.0)
-        bench.replay(card)
+        rig.describe(base_url=elsewhere.base_url, api_key="placeholder", timeout=5.0)
+        rig.replay(card)
         expect(not elsewhere.count, "a replay sent a request")
 
 
@@ -246,30 +244,30 @@ def changed_key_endpoint_and_timeout(bench: Bench) -> None:
 
 
 @_check
-def planted_key(bench: Bench) -> None:
-    key = bench.blueprint.api_key
-    bench.describe(**_TOOL)
-    bench.record()
-    expect(key in str(bench.server.requests[0].headers), "the key did not reach the provider")
-    bench.server.script = Turn(f"Incorrect API key provided: {key}", status=401)
+def planted_key(rig: Rig) -> None:
+    key = rig.blueprint.api_key
+    rig.describe(**_TOOL)
+    rig.record()
+    expect(key in str(rig.server.requests[0].headers), "the key did not reach the provider")
+    rig.server.script = Turn(f"Incorrect API key provided: {key}", status=401)
     try:
-        bench.play(bench.agent(mode="record"), repeat=1)
+        rig.play(rig.agent(mode="record"), repeat=1)
     except RunStopped as error:
         expect(key not in str(error), "the key is in the error's message")
     else:
         raise AssertionError("a key that the provider rejects did not stop the run")
-    for file in bench.path.parent.iterdir():
+    for file in rig.path.parent.iterdir():
         expect(key.encode() not in file.read_bytes(), f"the key is in {file.name}")
 
 
 @_check
-def provider_outage(bench: Bench) -> None:
-    bench.server.script = Turn(status=503, retry_after=0.001)
-    card = bench.play(bench.agent(mode="record"))
+def provider_outage(rig: Rig) -> None:
+    rig.server.script = Turn(status=503, retry_after=0.001)
+    card = rig.play(rig.agent(mode="record"))
     expect(not card.graded and not card.errors, "the provider's failure was blamed on the agent")
-    bench.replay(card)
-    bench.server.script = bench.script
-    bench.replay(bench.record())
+    rig.replay(card)
+    rig.server.script = rig.script
+    rig.replay(rig.record())
 
 
 CHECKS = tuple(_checks)

@@ -29,7 +29,7 @@ def expect(holds: object, message: str) -> None:
         raise AssertionError(message)
 
 
-class Bench:
+class Rig:
     def __init__(self, build: Build, server: Provider, folder: Path) -> None:
         self.build, self.server, self.path = build, server, folder / "transcript.jsonl"
         self.universe = Universe.random(3, seed=1)
