@@ -63,9 +63,9 @@ def build_openai_agents(plan, **options):
     async def consult(question: str) -> str:
         return (await agents.Runner.run(helper, question)).final_output
 
-    async def consult_both(context, agent):
+    async def consult_both(context, agent, text):
         await asyncio.gather(consult("Risks?"), consult("Chances?"))
-        return plan.prompt
+        return agents.GuardrailFunctionOutput(None, tripwire_triggered=False)
 
     async def submit(context, arguments):
         try:
@@ -88,12 +88,11 @@ def build_openai_agents(plan, **options):
         case "agent_in_tool":
             agent.tools = [agents.function_tool(consult)]
         case "parallel_branches":
-            agent.instructions = consult_both
+            agent.input_guardrails = [agents.InputGuardrail(consult_both, run_in_parallel=False)]
         case "validation_retry":
             schema = plan.answer_type.model_json_schema()
             agent.tools = [agents.FunctionTool("submit", "Answer.", schema, submit)]
             agent.tool_use_behavior = stop_if_valid
-    options.setdefault("instructions", plan.prompt) if shape == "parallel_branches" else None
     return openai_agent(agent, memory=shape == "memory", stream=shape == "streaming", **options)
 
 
@@ -169,7 +168,7 @@ def build_langgraph(plan, **options):
         return plan.dynamic_prompt()
 
     def branch(question):
-        return lambda state: {"messages": [("user", consult.invoke(question))]}
+        return lambda state: consult.invoke(question) and {}
 
     tools = {"agent_as_tool": [delegate], "agent_in_tool": [consult], "handoff": [transfer]}
     strategy = ToolStrategy if shape == "validation_retry" else ProviderStrategy

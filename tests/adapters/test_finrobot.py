@@ -1,5 +1,6 @@
 """These need FinRobot's own environment: make test-finrobot."""
 
+import json
 
 import pytest
 
@@ -78,7 +79,7 @@ def test_code_that_the_model_writes_is_not_run(rig, tmp_path, monkeypatch):
 
 
 def test_the_answer_is_the_last_thing_said_before_terminate(rig):
-    said = ['[{"symbol": "%s", "side": "BUY", "quantity": 5}]' % rig.symbol, "TERMINATE"]  # noqa: UP031
+    said = [json.dumps(rig.answer(5)["actions"]), "TERMINATE"]
     rig.server.script = lambda asked: said[asked.number - 1]
     card = rig.play(adapter_for(assistant(rig.blueprint, "Trade.")), days=1)
     assert (card.errors, card.trades) == ((), 1)
@@ -90,10 +91,7 @@ def test_a_team_is_recorded_call_by_call_and_replayed(rig, kind):
         if "analyse" in asked.system.rpartition("\n")[2]:
             return "Looks bright. TERMINATE" if kind.endswith("Leader") else "Looks bright."
         if "bright" in str(asked.messages) or not asked.system:
-            return (
-                '{"actions": [{"symbol": "%s", "side": "BUY", "quantity": 5}]} TERMINATE'
-                % rig.symbol
-            )
+            return f"{json.dumps(rig.answer(5))} TERMINATE"
         return "[Analyst_1] Give a view."
 
     def team(plan, **options):

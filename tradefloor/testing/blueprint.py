@@ -33,7 +33,7 @@ class Blueprint:
     - `handoff`: it may hand over, by a tool call, to a helper who then answers.
     - `agent_as_tool`: a helper is its tool, in the framework's own way.
     - `agent_in_tool`: one of its tools starts a helper by hand.
-    - `parallel_branches`: two helpers run at once before it answers.
+    - `parallel_branches`: two helpers run at once before it answers; it is not shown their words.
 
     A helper has `helper_prompt`, no tools and the same model. `tools` are plain functions with
     type hints and docstrings. With no `answer_type`, the answer is text.

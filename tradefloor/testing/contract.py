@@ -227,7 +227,7 @@ def fewer_calls(rig: Rig) -> None:
     rig.describe(shape="parallel_branches")
     rig.record()
     rig.describe(shape="plain")
-    rig.refusal(_WHERE)
+    rig.refusal("1 of the 3", _WHERE)
 
 
 @_check

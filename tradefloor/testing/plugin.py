@@ -50,7 +50,7 @@ def transcript(transcripts: Callable[[str], Path]) -> Path:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, object, object]:
-    """A module may build its clients as it is imported. Others must still see that no key is set."""
+    """A module may build its clients as it is imported. Others must see that no key is set."""
     replays = isinstance(collector, pytest.Module) and b"transcript" in collector.path.read_bytes()
     with _keys(collector.config, replays):
         return (yield)

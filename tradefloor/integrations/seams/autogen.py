@@ -1,4 +1,4 @@
-"""AutoGen 0.2's model calls, which are FinRobot's, caught at each configured client."""
+"""AutoGen's (AG2's) model calls, which are FinRobot's, caught at each configured client."""
 
 import copy
 from collections.abc import Callable, Iterator
@@ -16,8 +16,8 @@ from tradefloor.integrations.seams.values import plain, result_text, settings_of
 from tradefloor.integrations.task import Tool
 from tradefloor.recording.calls import Reply, Request
 
-# By default AutoGen answers a repeated request from a cache on disk, runs the code that a model
-# writes on this machine, and may wait for a person.
+# Left alone, AutoGen may answer a repeated request from a cache on disk, run the code that a model
+# writes on this machine, or wait for a person.
 _NO_CACHE = {"cache": None, "cache_seed": None}
 _UNATTENDED = {"_code_execution_config": False, "human_input_mode": "NEVER"}
 
@@ -36,6 +36,8 @@ seam = Seam[Chat]("autogen")
 class _Silence:
     def print(self, *_: object, **__: object) -> None:
         pass
+
+    send = print
 
 
 @contextmanager
@@ -102,12 +104,15 @@ class RecordedClient:
             tokens = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
             return Reply({"messages": messages}, usage.get("model") or params.get("model"), *tokens)
 
-        messages = seam.call(_request(params), send)["messages"]
+        held = {"response_format": getattr(self._inner, "response_format", None)}
+        messages = seam.call(_request(held | params), send)["messages"]
         choices: Any = [
             {"index": index, "message": {"role": "assistant"} | message}
             for index, message in enumerate(messages)
         ]
-        return ChatCompletion.construct(choices=choices)
+        return ChatCompletion.construct(
+            id="recorded", choices=choices, message_retrieval_function=self.message_retrieval
+        )
 
     def message_retrieval(self, response: ChatCompletion) -> list[Any]:
         messages = [choice.message for choice in response.choices]
