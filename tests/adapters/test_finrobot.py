@@ -90,7 +90,9 @@ def test_a_team_is_recorded_call_by_call_and_replayed(rig, kind):
     def script(asked):
         if "analyse" in asked.system.rpartition("\n")[2]:
             return "Looks bright. TERMINATE" if kind.endswith("Leader") else "Looks bright."
-        if "bright" in str(asked.messages) or not asked.system:
+        if "Summarize" in asked.system:
+            return "Looks bright."
+        if "bright" in str(asked.messages):
             return f"{json.dumps(rig.answer(5))} TERMINATE"
         return "[Analyst_1] Give a view."
 

@@ -13,6 +13,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 
 import tradefloor as tf
 from tests.adapters.builders import BUILDERS
+from tradefloor.core.background import wait
 from tradefloor.core.episode import Episode
 from tradefloor.core.errors import InputError, ReplayMiss, RunStopped
 from tradefloor.integrations import (
@@ -68,10 +69,11 @@ def test_a_bare_agent_gets_its_adapter_and_replays_with_no_key(framework, rig, m
 def test_recording_with_no_key_stops_the_run(framework, rig, monkeypatch):
     rig.build = named(framework)
     monkeypatch.delenv("OPENAI_API_KEY")
-    with pytest.raises(RunStopped, match="(?i)key"):
+    with pytest.raises(RunStopped, match=r"(?i)key"):
         rig.play(rig.agent(mode="record"))
 
 
+@pytest.mark.parametrize("framework", ["openai-agents", "langgraph"])  # PydanticAI's agents cannot
 def test_an_adapter_can_be_sent_to_another_process(framework, rig):
     rig.build = named(framework)
     card = rig.record(1)
@@ -85,9 +87,9 @@ def test_the_provider_is_sent_what_the_framework_alone_would_send(framework, rig
     text = rig.server.requests[0].text
     match framework:
         case "openai-agents":
-            tf.core.background.wait(agents.Runner.run(agent, text))
+            wait(agents.Runner.run(agent, text))
         case "pydantic-ai":
-            tf.core.background.wait(agent.run(text))
+            wait(agent.run(text))
         case "langgraph":
             agent.compile().invoke({"messages": [("user", text)]})
     adapted, alone = rig.server.requests

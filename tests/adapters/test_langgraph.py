@@ -15,7 +15,7 @@ from langsmith import tracing_context
 from langsmith.utils import tracing_is_enabled
 from pydantic import field_validator
 
-from tradefloor.core.errors import InputError
+from tradefloor.core.errors import InputError, RunStopped
 from tradefloor.integrations import Decision, langgraph_agent
 from tradefloor.testing import Call
 
@@ -105,8 +105,7 @@ def test_default_headers_are_not_stored(rig):
     assert "planted" not in rig.path.read_text()
 
 
-@pytest.mark.parametrize("is_async", [False, True])
-def test_middleware_runs_whether_it_is_sync_or_async(rig, is_async):
+def test_sync_middleware_runs_and_async_middleware_names_its_keyword(rig):
     @wrap_model_call
     def blocking(request, handler):
         return handler(request)
@@ -115,8 +114,11 @@ def test_middleware_runs_whether_it_is_sync_or_async(rig, is_async):
     async def awaiting(request, handler):
         return await handler(request)
 
-    rig.build = adapting(create_agent(model(), middleware=[awaiting if is_async else blocking]))
-    rig.replay(rig.record(1))
+    assert rig.play(langgraph_agent(create_agent(model(), middleware=[blocking]))).trades == 2
+    graph = create_agent(model(), middleware=[awaiting])
+    with pytest.raises(RunStopped, match="asynchronous=True"):
+        rig.play(langgraph_agent(graph))
+    assert rig.play(langgraph_agent(graph, asynchronous=True)).trades == 2
 
 
 def test_each_episode_has_its_own_checkpoints_and_the_users_are_not_written(rig):
@@ -135,7 +137,7 @@ def test_an_earlier_structured_answer_is_never_traded_again(rig):
         structured_response: object
 
     def decide(state):
-        first = {} if "structured_response" in state else {"structured_response": rig.answer(9)}
+        first = {} if len(state["messages"]) > 1 else {"structured_response": rig.answer(9)}
         return first | {"messages": [("ai", '{"actions": []}')]}
 
     card = rig.play(langgraph_agent(graph_of(decide, State), memory=True))

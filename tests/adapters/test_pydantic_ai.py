@@ -14,7 +14,7 @@ def adapting(agent, **keywords):
     return lambda blueprint, **options: pydantic_ai_agent(agent, **keywords, **options)
 
 
-@pytest.mark.parametrize("model", [MODEL, "anthropic:claude-sonnet-4-5"])
+@pytest.mark.parametrize("model", [MODEL, "anthropic:claude-sonnet-5-5"])
 @pytest.mark.parametrize("output", [NativeOutput(Decision), PromptedOutput(Decision)])
 def test_each_provider_and_kind_of_output_replays(rig, model, output):
     rig.build = adapting(Agent(model, output_type=output), tools=["book"], memory=True)

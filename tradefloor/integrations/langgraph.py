@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from tradefloor.core.background import wait
-from tradefloor.core.errors import DecisionError, InputError, require, shown
+from tradefloor.core.errors import DecisionError, InputError, RunStopped, require, shown
 from tradefloor.integrations.framework import FrameworkAdapter, PerEpisode
 from tradefloor.integrations.task import Task
 
@@ -91,10 +91,7 @@ class LangGraphAdapter(FrameworkAdapter):
             if not self.telemetry:
                 stack.enter_context(tracing_context(enabled=False))
             stack.enter_context(seam.open(Run(task.tools, self._asides)))
-            if self.asynchronous:
-                state = wait(self.graph.ainvoke(self._input(task), **arguments))
-            else:
-                state = self.graph.invoke(self._input(task), **arguments)
+            state = self._invoke(self._input(task), arguments)
             if isinstance(state, Mapping) and "__interrupt__" in state:
                 raise DecisionError("the graph stopped at an interrupt, to ask a person")
             return self._output_parser(state)
@@ -113,6 +110,20 @@ class LangGraphAdapter(FrameworkAdapter):
             store: Any = self.graph.store
             store._data, store._vectors = stored
 
+    def _invoke(self, given: Any, arguments: dict[str, Any]) -> Any:
+        if self.asynchronous:
+            return wait(self.graph.ainvoke(given, **arguments))
+        try:
+            return self.graph.invoke(given, **arguments)
+        except NotImplementedError as error:
+            # A compiled graph does not show its middleware, so this could not be seen earlier.
+            if "sync" not in str(error).lower():
+                raise
+            raise RunStopped(
+                "part of the graph runs only asynchronously; "
+                "give langgraph_agent(graph, asynchronous=True)"
+            ) from error
+
     def _input(self, task: Task) -> Any:
         if self._input_builder is not None:
             text = {"text": task.text} if self._takes_text else {}
@@ -120,7 +131,11 @@ class LangGraphAdapter(FrameworkAdapter):
         from langchain_core.messages import HumanMessage
 
         messages = [HumanMessage(task.text)]
-        return {"messages": messages} if "messages" in self.graph.channels else messages
+        if "messages" not in self.graph.channels:
+            return messages
+        # Cleared, or a decision that gives no structured answer would repeat the last one's.
+        is_kept = self.graph.checkpointer and "structured_response" in self.graph.channels
+        return {"messages": messages} | ({"structured_response": None} if is_kept else {})
 
 
 def _answer(state: Any) -> Any:
