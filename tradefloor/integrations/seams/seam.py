@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from typing import Any, Generic, TypeVar
 
 from tradefloor.core.canonical import Json
+from tradefloor.core.errors import RunStopped
 from tradefloor.recording.calls import Reply, Request
 from tradefloor.recording.take import Take, current_take
 
@@ -39,7 +40,11 @@ class Seam(Generic[State]):
 
     def hook(self, owner: object, name: str) -> Callable[[Hook], Hook]:
         """Route calls of `owner.name` to `hook(state, original, *arguments)`."""
-        original = getattr(owner, name)
+        if (original := getattr(owner, name, None)) is None:
+            raise RunStopped(
+                f"this version of {self.name} has no {name}, so its model calls cannot be "
+                "recorded; upgrade tradefloor-hub, or install the version in its constraints.txt"
+            )
 
         def install(hook: Hook) -> Hook:
             @functools.wraps(original)

@@ -24,10 +24,12 @@ _TRANSPORT = re.compile(
 
 def plain(value: Any) -> Json:
     """`value` as JSON. A model class is its schema, and an opaque object the name of its type."""
+    if value is None or type(value) in (str, int, float, bool):
+        return value
     match value:
         case Enum():
             return plain(value.value)
-        case None | str() | int() | float():
+        case str() | int() | float():
             return value
         case Mapping():
             return {str(key): plain(item) for key, item in value.items()}
@@ -48,11 +50,8 @@ def plain(value: Any) -> Json:
 
 def fields_of(instance: Any) -> dict[str, Any]:
     """The public fields of a dataclass that are not None."""
-    return {
-        field.name: value
-        for field in dataclasses.fields(instance)
-        if not field.name.startswith("_") and (value := getattr(instance, field.name)) is not None
-    }
+    fields = _public_fields(instance.__class__)
+    return {name: value for name in fields if (value := getattr(instance, name)) is not None}
 
 
 def settings_of(settings: Mapping[str, Any]) -> JsonObject:
@@ -79,6 +78,11 @@ def result_text(tool: Tool, arguments: str | None) -> str:
     if not isinstance(parsed, dict):
         return '{"error":"the arguments must be a JSON object"}'
     return canonical(tool(**parsed)).decode()
+
+
+@lru_cache(maxsize=256)
+def _public_fields(kind: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind) if not field.name.startswith("_")]
 
 
 @lru_cache(maxsize=256)
