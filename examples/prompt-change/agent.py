@@ -24,10 +24,10 @@ def stand_in_model(prompt, payload):
             reasons.append(f"{asset['symbol']} is down over {fall}%.")
     if (vix := payload["macro"]["vix"]) > fear:
         reasons.append(f"The VIX is {vix}, above {fear}, so I am not buying.")
-    elif assets:
-        leader = max(assets, key=lambda asset: asset["return_5d_pct"])["symbol"]
+    elif unheld := [asset for asset in assets if not asset["position"]]:
+        leader = max(unheld, key=lambda asset: asset["return_5d_pct"])["symbol"]
         actions.append({"symbol": leader, "side": "BUY", "quantity": shares})
-        reasons.append(f"{leader} has risen most.")
+        reasons.append(f"{leader} has done best.")
     return {"actions": actions, "rationale": " ".join(reasons)}
 
 

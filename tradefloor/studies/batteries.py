@@ -1,7 +1,7 @@
 """Batteries: fixed sets of markets on which versions of an agent are told apart."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -20,6 +20,8 @@ from tradefloor.studies.plan import check_names
 
 MOST_MARKETS = 1_000
 DEFAULT_BATTERY = 2
+
+_packaged_scenario = cache(Scenario.load)  # reading the files takes longer than the engine does
 
 
 class Battery:
@@ -101,7 +103,7 @@ class Recipe(NamedTuple):
     def battery(self, name: str, seeds: Sequence[int]) -> Battery:
         markets = {}
         for title, seed in zip(self.scenarios, seeds, strict=True):
-            scenario = Scenario.load(title)
+            scenario = _packaged_scenario(title)
             markets[title] = simulated_market(
                 seed=seed,
                 universe=Universe.random(6, seed=seed, bonds=title == "curve_shock"),

@@ -47,6 +47,7 @@ class MarketComparison:
     """
 
     market: str
+    days: int
     decisions: int
     differences: tuple[Difference, ...]
     old_saw: JsonObject | None
@@ -112,6 +113,8 @@ class Comparison(Displayable):
     @property
     def verdict(self) -> str:
         """The outcome in plain words."""
+        if not self.markets:
+            return "Nothing could be compared."
         decisions = counted(sum(market.decisions for market in self.markets), "decision")
         markets = counted(len(self.markets), "market")
         setting = "Shown the same observations, the versions" if self.is_probe else "The versions"
@@ -240,6 +243,7 @@ def _compare_market(
     )
     return MarketComparison(
         market=before.market,
+        days=before.days,
         decisions=len(decisions),
         differences=differences,
         old_saw=before.sight.payload(differences[0].step) if differences else None,

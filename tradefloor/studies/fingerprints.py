@@ -208,7 +208,7 @@ def fingerprint(
         check_graded(result.job.market, result.collected.values())
         answers[result.job.repeat][result.job.market] = result.collected
     transcript = folder and folder.file(run.results[0].job.transcript(LABEL))
-    taken = Fingerprint(battery, answers, agent_prompt(agent, transcript))
+    taken = Fingerprint(battery, answers, agent_prompt(agent, transcript, spread))
     if folder is not None:
         taken.to_json(folder.path / "fingerprint.json")
     return taken

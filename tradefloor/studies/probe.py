@@ -108,11 +108,13 @@ def check_graded(place: str, answers: Iterable[Answer]) -> None:
             raise SandboxError(f"the agent changed {place} itself; it may only return orders")
 
 
-def agent_prompt(agent: Any, transcript: Path | None) -> str | None:
-    """An adapter's prompt, as recorded in `transcript` or in its own, or else as declared."""
-    if not isinstance(adapter := as_agent(agent), Adapter):
+def agent_prompt(agent: Any, transcript: Path | None, spread: Spread) -> str | None:
+    """The prompt that `transcript` holds, or else the one that an adapter declares."""
+    if transcript is not None:
+        return prompt_of(Transcript(transcript))
+    if spread.isolate:  # an isolated agent must never be made in this process
         return None
-    return prompt_of(Transcript(transcript or adapter.path)) or adapter.instructions
+    return made.instructions if isinstance(made := as_agent(agent), Adapter) else None
 
 
 def _ask(
@@ -130,7 +132,7 @@ def _ask(
         conduct = replace(firsts[result.job.market], decisions=result.collected)
         check_graded(conduct.market, (made.answer for made in conduct.decisions.values()))
         behaviour.episodes.setdefault(result.job.market, []).append(conduct)
-    behaviour.prompt = agent_prompt(agent, transcript)
+    behaviour.prompt = agent_prompt(agent, transcript, spread)
     return behaviour
 
 
