@@ -62,6 +62,7 @@ def test_five_seeds_are_too_few_however_large_the_lead(ranked):
         ({"a": [2, -1] * 4, "b": [0] * 8}, "Neither leads"),
         ({"a": [1] * 7 + [-1] * 3, "b": [0] * 10}, "If the lead is real, about 7"),
         ({"a": [1] * 11 + [-99], "b": [0] * 12}, "its losses are larger than its wins"),
+        ({"a": [50] * 7 + [-1] * 3, "b": [0] * 10}, "The interval excludes zero, but"),
         ({"a": [3] * 9, "b": [2] * 9, "c": [1] * 9}, "a beats every other agent."),
         ({"a": [9, 2] * 5, "b": [3] * 10, "c": [1] * 10}, "a does beat c."),
     ],

@@ -1,5 +1,6 @@
 """What a version of an agent did, in one form for fingerprints, run folders and transcripts."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -136,13 +137,13 @@ def transcript_behaviour(path: Path) -> Behaviour:
     if not episodes or not all("steps_per_day" in episode.setting for episode in episodes):
         raise InputError(f"{path} holds no trading decisions; give the transcript of a trading run")
     with damage_to(path):
-        behaviour = Behaviour(str(path), prompt=prompt_of(transcript))
+        behaviour, names = Behaviour(str(path), prompt=prompt_of(transcript)), _names(episodes)
         # Episodes that ran at once were written in no particular order.
         for episode in sorted(episodes, key=lambda e: (len(_seed(e)), _seed(e), e.repeat, e.id)):
             rows = by_episode[episode.id]
             decisions = {step: _decision(row) for step, row in rows.items()}
             days = 1 + max(decision.day for decision in decisions.values())
-            conduct = Conduct(_name(episode, episodes), days, decisions, _Transcribed(rows))
+            conduct = Conduct(names[market_key(episode)], days, decisions, _Transcribed(rows))
             has_failed = any(decision.answer.failure for decision in decisions.values())
             behaviour.add(episode, conduct, is_graded=not has_failed)
     return behaviour
@@ -160,11 +161,11 @@ def _seed(episode: Episode) -> str:
     return str(episode.setting.get("seed") or "")
 
 
-def _name(episode: Episode, episodes: Sequence[Episode]) -> str:
-    """A market's seed and branch, and part of its key if they do not tell it from the others."""
-    name = f"seed-{seed}" if (seed := _seed(episode)) else "market"
-    has_twin = any(
-        (_seed(other), other.branch) == (seed, episode.branch) and other.setting != episode.setting
-        for other in episodes
-    )
-    return " ".join(filter(None, [name, episode.branch, market_key(episode)[:6] * has_twin]))
+def _names(episodes: Sequence[Episode]) -> dict[str, str]:
+    """By `market_key`, a market's seed and branch, with part of the key if others share them."""
+    names = {
+        market_key(episode): f"{f'seed-{seed}' if seed else 'market'} {episode.branch}".strip()
+        for episode, seed in zip(episodes, map(_seed, episodes), strict=True)
+    }
+    uses = Counter(names.values())
+    return {key: name if uses[name] == 1 else f"{name} {key[:6]}" for key, name in names.items()}

@@ -207,7 +207,7 @@ def fingerprint(
     for result in run.results:
         check_graded(result.job.market, result.collected.values())
         answers[result.job.repeat][result.job.market] = result.collected
-    transcript = folder and folder.file(run.results[0].job.transcript(LABEL))
+    transcript = folder.file(run.results[0].job.transcript(LABEL)) if folder else None
     taken = Fingerprint(battery, answers, agent_prompt(agent, transcript, spread))
     if folder is not None:
         taken.to_json(folder.path / "fingerprint.json")

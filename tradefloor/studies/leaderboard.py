@@ -8,9 +8,9 @@ from tradefloor.studies.statistics import fewest_trials
 from tradefloor.studies.wording import counted, dollars, listed, p_value
 
 
-def verdict(leader: Standing | None, rivals: Sequence[Separation], pairs: int) -> str:
+def verdict(leader: Standing, rivals: Sequence[Separation], pairs: int) -> str:
     """What can be said of the leader. `rivals` set it against each other agent with a place."""
-    if leader is None or leader.pnl is None:
+    if leader.place is None or leader.pnl is None:
         return "There is nothing to rank: every episode is ungraded, tampered with or privileged."
     if not rivals:
         over = "one market" if leader.markets == 1 else f"average over {leader.markets:,} seeds"
@@ -64,6 +64,8 @@ def pair_verdict(pair: Separation, pairs: int) -> str:
         remedy = "Neither leads, so more seeds may not separate them"
         if pair.seeds_needed:
             remedy = f"If the lead is real, about {_rough(pair.seeds_needed)} seeds would show it"
+    if pair.interval and pair.interval.low * pair.interval.high > 0:
+        margin += ". The interval excludes zero, but the count of wins is what decides"
     return f"{opening}, with a mean margin of {margin}. {remedy}."
 
 

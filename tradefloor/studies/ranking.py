@@ -100,8 +100,8 @@ class Ranking(Displayable):
     @property
     def verdict(self) -> str:
         """In plain words, whether the leader is really ahead."""
-        leader, *others = [line for line in self.standings if line.place] or [None]
-        rivals = [self.separation(leader.agent, line.agent) for line in others if leader and line]
+        leader, *others = self.standings
+        rivals = [self.separation(leader.agent, line.agent) for line in others if line.place]
         return leaderboard.verdict(leader, rivals, len(self._adjusted))
 
     def separation(self, a: str, b: str) -> Separation:
