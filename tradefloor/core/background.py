@@ -8,8 +8,10 @@ import asyncio
 import inspect
 import os
 import threading
-from collections.abc import Awaitable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent import futures
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -20,12 +22,19 @@ _MOST_BLOCKED_THREADS = 512
 _lock = threading.Lock()
 _loops: dict[int, asyncio.AbstractEventLoop] = {}  # by process id: threads do not survive a fork
 
+# Says how long waits may last. It is asked again when that time is up, so it may grant more.
+seconds_left: ContextVar[Callable[[], float] | None] = ContextVar("seconds_left", default=None)
+
+
+class Overdue(Exception):
+    """A wait outlasted `seconds_left`."""
+
 
 def _loop() -> asyncio.AbstractEventLoop:
     with _lock:
         if (loop := _loops.get(os.getpid())) is None:
             loop = _loops[os.getpid()] = asyncio.new_event_loop()
-            loop.set_default_executor(ThreadPoolExecutor(_MOST_BLOCKED_THREADS))
+            loop.set_default_executor(futures.ThreadPoolExecutor(_MOST_BLOCKED_THREADS))
             threading.Thread(target=loop.run_forever, name="tradefloor", daemon=True).start()
         return loop
 
@@ -39,11 +48,7 @@ def wait(awaitable: Awaitable[T]) -> T:
         except (SystemExit, KeyboardInterrupt) as error:  # either would stop the shared loop
             return error
 
-    future = asyncio.run_coroutine_threadsafe(outcome(), _loop())
-    try:
-        result = future.result()
-    finally:
-        future.cancel()
+    result = _result(asyncio.run_coroutine_threadsafe(outcome(), _loop()))
     if isinstance(result, BaseException):
         raise result
     return result[0]
@@ -52,3 +57,53 @@ def wait(awaitable: Awaitable[T]) -> T:
 def resolved(value: Any) -> Any:
     """What a sync or async callable returned, waited for if need be."""
     return wait(value) if inspect.isawaitable(value) else value
+
+
+def in_thread(function: Callable[[], T]) -> T:
+    """Call `function` on a thread of its own, which is abandoned if it is overdue."""
+    future: futures.Future[T] = futures.Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
+    return _result(future)
+
+
+def _result(future: futures.Future[T]) -> T:
+    left = seconds_left.get()
+    try:
+        while left is not None and not futures.wait([future], max(left(), 0)).done:
+            if left() <= 0:
+                raise Overdue
+        return future.result()
+    finally:
+        future.cancel()
+
+
+class Shared:
+    """A change to the whole process, made by the first who needs it and undone by the last."""
+
+    def __init__(self, change: Callable[[], AbstractContextManager[object]]) -> None:
+        self._change = change
+        self._lock = threading.RLock()
+        self._holders = 0
+        self._undo = ExitStack()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._lock:
+            if not self._holders:
+                self._undo.enter_context(self._change())
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._undo.close()

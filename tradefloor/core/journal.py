@@ -7,6 +7,7 @@ import hashlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 import orjson
 
@@ -31,6 +32,7 @@ class Journal:
         self.path = path
         self.head = ""
         self.rows = 0
+        self.line = 0  # the number of the last line read
         self._format, self._version = format_name, version
         self._size = 0  # bytes of whole rows
         self._needs_newline = False
@@ -40,10 +42,13 @@ class Journal:
         """Each row not yet read, checked against the chain. A torn last line is left out."""
         if self.path is None:
             return
+        if self.path.exists() and not self.path.is_file():  # a pipe or a device would never end
+            raise TranscriptError(f"{self.path} is not a file; check the path")
         try:
             with self.path.open("rb") as file:
                 file.seek(self._size)
                 while line := file.readline(MOST_ROW_BYTES):
+                    self.line += 1
                     row = self._checked(line) if line.strip() else {}
                     if row is None:
                         return
@@ -63,7 +68,7 @@ class Journal:
             is_torn = not line.endswith(b"\n") and len(line) < MOST_ROW_BYTES
             if is_torn and b'{"hash":"'.startswith(line[:9].rstrip(b"\0")):
                 return None
-            raise self._damage("is not JSON") from None
+            raise self.damage("is not JSON") from None
         if self.rows == 0:
             check_format(row, self._format, self._version, self.path)
         try:
@@ -72,13 +77,14 @@ class Journal:
         except (AttributeError, KeyError, TypeError):
             is_linked = False
         if not is_linked:
-            raise self._damage("was edited, or a row before it was moved or removed")
+            raise self.damage("was edited, or a row before it was moved or removed")
         self.head, self.rows = stored, self.rows + 1
-        return dict(row)
+        return cast(JsonObject, row)
 
-    def _damage(self, problem: str) -> TranscriptError:
+    def damage(self, problem: str) -> TranscriptError:
+        """The error for a problem with the line last read."""
         return TranscriptError(
-            f"{self.path}, line {self.rows + 1} {problem}; restore the file from a copy, "
+            f"{self.path}, line {self.line} {problem}; restore the file from a copy, "
             "or delete that line and all after it and record again"
         )
 
@@ -92,12 +98,21 @@ class Journal:
         """Hand a row to the operating system, so that it outlives this process."""
         content = canonical(row)
         head = _link(self.head, content)
-        if self.path is not None:
-            self._write(self.path, b'{"hash":"%s",%s\n' % (head.encode(), content[1:]))
-        self.head, self.rows = head, self.rows + 1
+        line = b"\n" * self._needs_newline + b'{"hash":"%s",%s\n' % (head.encode(), content[1:])
+        end = head, self.rows + 1, self._size + len(line), False
+        try:
+            if self.path is not None:
+                self._write(self.path, line)
+            self.head, self.rows, self._size, self._needs_newline = end
+        except BaseException:  # Ctrl-C too: the next append must first drop what this one left
+            self.close()
+            raise
 
     def _write(self, path: Path, line: bytes) -> None:
-        line = b"\n" * self._needs_newline + line
+        if len(line) >= MOST_ROW_BYTES:
+            raise TranscriptError(
+                f"a row of {path} would be over {MOST_ROW_BYTES:,} bytes; fetch less in one call"
+            )
         try:
             if self._descriptor is None:
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -108,12 +123,10 @@ class Journal:
             while written < len(line):
                 written += os.write(self._descriptor, line[written:])
         except OSError as error:
-            self.close()
             raise TranscriptError(
                 f"cannot write {path}: {error.strerror}. Every earlier row is kept; "
                 "mend that and run again to continue"
             ) from None
-        self._size, self._needs_newline = self._size + len(line), False
 
     def close(self) -> None:
         if self._descriptor is not None:

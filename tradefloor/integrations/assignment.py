@@ -1,20 +1,24 @@
 """An agent at work in one episode: each task is attempted, judged by its setter, and concluded."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import orjson
-from pydantic_core import to_jsonable_python
+import pydantic_core
 
-from tradefloor.core.background import resolved
+from tradefloor.core.background import in_thread, resolved, seconds_left
 from tradefloor.core.canonical import Json, JsonObject, canonical
-from tradefloor.core.errors import ProviderError, RunStopped
-from tradefloor.core.redaction import describe
+from tradefloor.core.errors import DecisionError, ProviderError
+from tradefloor.core.redaction import describe, scrubbed
 from tradefloor.core.usage import Usage
-from tradefloor.integrations.task import Task, Tool
-from tradefloor.recording.take import Reel, Take, current_take
+from tradefloor.integrations.task import Task
+from tradefloor.recording.limits import Limits
+from tradefloor.recording.reel import Reel
+from tradefloor.recording.routing import running
+from tradefloor.recording.take import Take, under
 
 Postprocess = Callable[[Any, JsonObject], Any]
 
@@ -37,31 +41,41 @@ class Attempt:
         """The fields of the decision's row. `processed` is stored only if it differs."""
         optional = {"error": self.error, "failure": self.failure, "tools": self.tools}
         row = {"answer": self.answer} | {name: value for name, value in optional.items() if value}
-        return row if self.processed == self.answer else row | {"processed": self.processed}
+        is_same = canonical(self.processed) == canonical(self.answer)
+        return row if is_same else row | {"processed": self.processed}
+
+    @classmethod
+    def from_row(cls, row: JsonObject) -> "Attempt":
+        processed = row.get("processed", row["answer"])
+        return cls(
+            row["answer"], processed, row.get("error"), row.get("failure"), row.get("tools", [])
+        )
 
 
+@dataclass
 class Assignment:
-    """With no `solve`, the recorded answers are served and none of the agent's code runs."""
+    """With no `solve`, the recorded answers are served and none of the agent's code runs.
 
-    def __init__(
-        self,
-        reel: Reel,
-        solve: Callable[[Task], Any] | None,
-        postprocess: Postprocess | None,
-        resources: ExitStack,
-    ) -> None:
-        self._reel, self._solve, self._postprocess = reel, solve, postprocess
-        self._resources = resources
-        self._pending: tuple[Take, Attempt] | None = None
+    If `is_abandoned_when_late`, it decides on another thread, so that even blocking code times out.
+    """
+
+    reel: Reel
+    solve: Callable[[Task], Any] | None = None
+    postprocess: Postprocess | None = None
+    limits: Limits = field(default_factory=Limits)
+    is_abandoned_when_late: bool = False
+    resources: ExitStack = field(default_factory=ExitStack)
+    _pending: tuple[Take, Attempt] | None = field(default=None, init=False)
 
     def attempt(self, task: Task) -> Attempt:
-        """Put a task to the agent. Only a refusal to replay, or the like, is raised."""
-        take = Take(self._reel, task.step, task.day, task.payload)
-        if take.recorded is not None and (self._solve is None or "failure" in take.recorded):
-            attempt = _served(take, task)
+        """Put a task to the agent. Only what stops the whole run is raised."""
+        tools = {tool.name: tool for tool in task.tools}
+        take = Take(self.reel, self.limits, task.step, task.day, task.payload, tools)
+        if take.recorded is not None and (self.solve is None or "failure" in take.recorded):
+            attempt = Attempt.from_row(take.recorded)
+            attempt.usage = take.serve()
         else:
             attempt = self._solved(take, task)
-        attempt.usage = take.usage
         self._pending = take, attempt
         return attempt
 
@@ -69,68 +83,90 @@ class Assignment:
         """Record what the last attempt was taken to ask for, and what became of that."""
         if self._pending is not None:
             (take, attempt), self._pending = self._pending, None
-            take.expect("the reading of the answer", "orders", orders)
-            take.expect("the outcome", "outcome", outcome)
-            take.finish(attempt.as_row() | {"orders": orders, "outcome": outcome})
+            if take.recorded is not None:
+                take.expect("the reading of the answer", take.recorded["orders"], orders)
+                take.expect("the outcome", take.recorded["outcome"], outcome)
+            elif take.is_kept:
+                take.finish(attempt.as_row() | {"orders": orders, "outcome": outcome})
 
     def close(self) -> None:
-        self._resources.close()
+        self.resources.close()
 
     def _solved(self, take: Take, task: Task) -> Attempt:
-        assert self._solve is not None
-        attempt = Attempt()
-        tools = tuple(_logged(tool, attempt.tools) for tool in task.tools)
-        token = current_take.set(take)
+        if task.tools:
+            tools = [replace(tool, function=partial(_use, take, tool.name)) for tool in task.tools]
+            task = replace(task, tools=tuple(tools))
+        answers: list[Json] = []  # raw and then processed, as far as the agent got
+        error, work = None, partial(under, take, self._work, task, answers)
+        token = seconds_left.set(take.meter.seconds_left if take.is_live else None)
+        running.add(take)
         try:
-            answer = resolved(self._solve(replace(task, tools=tools) if tools else task))
-            attempt.answer = attempt.processed = as_json(answer)
-            if self._postprocess is not None:
-                attempt.processed = None
-                attempt.processed = as_json(resolved(self._postprocess(answer, task.payload)))
-        except RunStopped:
-            raise
-        except ProviderError as error:
-            attempt.failure = describe(error)
-        except Exception as error:
-            attempt.error = describe(error)
+            in_thread(work) if self.is_abandoned_when_late and take.is_live else work()
+        except Exception as raised:
+            with suppress(ProviderError):
+                take.raise_if_ended()
+                take.blame(raised)
+            error = describe(raised)
         finally:
-            current_take.reset(token)
+            running.discard(take)
+            seconds_left.reset(token)
+            usage = take.end()
         take.raise_if_stopped()
-        row = attempt.as_row()
-        take.expect("the agent's error", "error", attempt.error)
-        take.expect_all_calls()
-        take.expect("the answer", "answer", attempt.answer)
-        take.expect("the post-processing", "processed", row.get("processed"))
+        if take.failure:
+            attempt = Attempt(failure=take.failure, tools=list(take.tools.uses), usage=usage)
+        else:
+            answer, processed = [*answers, None, None][:2]
+            attempt = Attempt(answer, processed, error, None, take.tools.uses, usage)
+        if take.recorded is not None:
+            _expect(take, Attempt.from_row(take.recorded), attempt, has_answered=bool(answers))
+        elif take.is_kept and not take.failure:
+            take.expect_calls()
         return attempt
 
-
-def _served(take: Take, task: Task) -> Attempt:
-    """The recorded attempt. Its tools are used again, since they may change the task's state."""
-    row = take.recorded
-    assert row is not None
-    take.skip_calls()
-    tools = {tool.name: tool for tool in task.tools}
-    for use in row.get("tools", ()):
-        if use["name"] in tools:
-            tools[use["name"]](**use["arguments"])
-    processed = row.get("processed", row["answer"])
-    return Attempt(
-        row["answer"], processed, row.get("error"), row.get("failure"), row.get("tools", [])
-    )
+    def _work(self, task: Task, answers: list[Json]) -> None:
+        assert self.solve is not None
+        answer = resolved(self.solve(task))
+        answers.append(as_json(answer))
+        if self.postprocess is None:
+            answers.append(answers[0])
+        else:
+            answers.append(as_json(resolved(self.postprocess(answer, task.payload))))
 
 
-def _logged(tool: Tool, log: list[JsonObject]) -> Tool:
-    def use(**arguments: Json) -> Json:
-        result = tool(**arguments)
-        log.append(as_json({"name": tool.name, "arguments": arguments, "result": result}))
-        return result
+def _use(take: Take, name: str, /, **arguments: Json) -> Json:
+    take.raise_if_ended()  # an agent that has timed out must not go on changing things
+    return take.tools.use(name, arguments)
 
-    return replace(tool, function=use)
+
+def _expect(take: Take, recorded: Attempt, attempt: Attempt, *, has_answered: bool) -> None:
+    """Refuse a replayed attempt that differs, naming the earliest cause."""
+    if not has_answered:
+        take.expect("the agent's error", recorded.error, attempt.error or attempt.failure)
+    take.expect_calls()
+    take.expect("the answer", recorded.answer, attempt.answer)
+    subject = "the agent's error" if recorded.answer is None else "the post-processing's error"
+    take.expect(subject, recorded.error, attempt.error or attempt.failure)
+    take.expect("the post-processing", recorded.processed, attempt.processed)
 
 
 def as_json(value: Any) -> Json:
     """An answer as it will be read back from a transcript."""
+    with suppress(TypeError):
+        # orjson writes NaN as null, which would make a market order of a limit order.
+        if b"null" not in (content := canonical(value)) or isinstance(value, str):
+            return orjson.loads(scrubbed(content))
     try:
-        return orjson.loads(canonical(value))
-    except TypeError:
-        return orjson.loads(canonical(to_jsonable_python(value, fallback=lambda item: item.item())))
+        content = pydantic_core.to_json(value, inf_nan_mode="strings", fallback=_plain)
+        return orjson.loads(scrubbed(canonical(orjson.loads(content))))
+    except (TypeError, ValueError):
+        raise DecisionError(
+            f"the answer, a {type(value).__name__}, cannot be written as JSON; "
+            "return text, a dict, a dataclass or a pydantic model"
+        ) from None
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and arrays."""
+    if not hasattr(value, "tolist"):
+        raise TypeError
+    return value.tolist()

@@ -2,49 +2,113 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Unpack
 
 from tradefloor.core.background import resolved
-from tradefloor.core.episode import Episode
-from tradefloor.core.errors import InputError, shown
+from tradefloor.core.canonical import JsonObject
+from tradefloor.core.errors import InputError, RunStopped, shown
+from tradefloor.core.redaction import describe
 from tradefloor.integrations.adapter import Adapter, Options
-from tradefloor.integrations.assignment import Assignment, as_json
+from tradefloor.integrations.assignment import as_json
 from tradefloor.integrations.task import Task
-from tradefloor.recording.calls import AdapterInfo, Reply, Request
-from tradefloor.recording.take import current_take
+from tradefloor.recording.calls import FUNCTION, AdapterInfo, Reply, Request
+from tradefloor.recording.reel import Reel
+from tradefloor.recording.take import Take, current_take
+
+
+class HiddenPrompt(RunStopped, InputError):
+    """A function cannot be recorded safely, since nothing shows what its prompt is."""
 
 
 class CallableAdapter(Adapter):
-    """The function is itself the model call: it is recorded whole, and is not run in replay."""
+    """A function whose calls are caught at the wire runs again in replay, against them.
+
+    Any other function is itself the model call: it is recorded whole, and is not run in replay.
+    """
 
     def __init__(self, function: Callable[..., Any], **options: Unpack[Options]) -> None:
-        if not callable(function):
-            raise InputError(f"callable_agent was given {shown(function)}; give a function")
-        self._function = function
-        self._wanted = inspect.signature(function).parameters.keys() & {"text", "tools"}
+        self._function, self._wanted = function, _wanted(function)
         super().__init__(AdapterInfo("callable"), **options)
 
-    def assign(self, episode: Episode) -> Assignment:
-        if self.path and self.instructions is None and self.info.instructions_digest is None:
-            raise InputError(
-                "a function's prompt cannot be seen, so a change to it would replay old answers; "
-                "give callable_agent(..., instructions=PROMPT)"
-            )
-        return super().assign(episode)
+    def runs_user_code(self, reel: Reel) -> bool:
+        return reel.may_record or reel.reruns_function or self.postprocess is not None
 
     def solve(self, task: Task) -> Any:
         take = current_take.get()
         assert take is not None
-        instructions = {"system": self.instructions, "digest": self.info.instructions_digest}
-        return take.call(Request("function", instructions, []), lambda: self._run(task))
+        run, request = partial(self._run, task), self._request(task)
+        is_recorded_whole = any(call["seam"] == FUNCTION for call in take.reel.calls(take.step))
+        if take.reel.reruns_function:
+            if is_recorded_whole:  # on a day before its first request
+                take.begin(request)
+            return run()
+        if is_recorded_whole or not take.is_live:
+            return take.call(request, lambda: Reply(as_json(run())))
+        return self._found_out(take, request, run)
 
-    def _run(self, task: Task) -> Reply:
+    def _found_out(self, take: Take, request: Request, run: Callable[[], Any]) -> Any:
+        """Run the function live, and only then learn which kind it is."""
+        take.meter.advance(request)
+        answer, error = None, None
+        try:
+            answer = run()
+        except Exception as raised:
+            error = raised
+
+        def outcome() -> Any:
+            if error is not None:
+                raise error
+            return answer
+
+        if take.exchanges:
+            take.reel.reruns_function = True
+            return outcome()
+        if take.is_kept and self.instructions is None and self.info.instructions_digest is None:
+            if error is not None:
+                take.blame(error)
+            raise HiddenPrompt(
+                "a function's prompt cannot be seen unless it sends it over HTTP, so a change "
+                "would replay old answers; give callable_agent(..., instructions=PROMPT)"
+                + (f". The function raised {describe(error)}" if error else "")
+            )
+        tries = [outcome]
+        return take.call(request, lambda: Reply(as_json((tries.pop() if tries else run)())))
+
+    def _request(self, task: Task) -> Request:
+        """The function as a model call. Whatever it is shown besides the payload is in the key."""
+        instructions: JsonObject = {"system": self.instructions}
+        if self.info.instructions_digest is not None:
+            instructions["digest"] = self.info.instructions_digest
+        if "tools" in self._wanted:
+            instructions["tools"] = [
+                {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+                for tool in task.tools
+            ]
+        shown_text = [{"role": "user", "content": task.text}] if "text" in self._wanted else []
+        return Request(FUNCTION, instructions, shown_text)
+
+    def _run(self, task: Task) -> Any:
         extras: dict[str, Any] = {}
         if "text" in self._wanted:
             extras["text"] = task.text
         if "tools" in self._wanted:
             extras["tools"] = {tool.name: tool for tool in task.tools}
-        return Reply(as_json(resolved(self._function(task.payload, **extras))))
+        return resolved(self._function(task.payload, **extras))
+
+
+def _wanted(function: Callable[..., Any]) -> set[str]:
+    """Which of `text` and `tools` a function takes after its payload."""
+    try:
+        signature = inspect.signature(function)
+        wanted = {"text", "tools"}.intersection(list(signature.parameters)[1:])
+        signature.bind(None, **dict.fromkeys(wanted))
+    except (TypeError, ValueError):
+        raise InputError(
+            f"callable_agent was given {shown(function)}; give a function of the payload, "
+            "which may also take text and tools"
+        ) from None
+    return wanted
 
 
 def callable_agent(function: Callable[..., Any], **options: Unpack[Options]) -> CallableAdapter:

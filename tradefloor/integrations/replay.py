@@ -1,14 +1,14 @@
 """Replay at the depth of answers: no framework is needed and none of the agent's code runs."""
 
-from contextlib import ExitStack
 from os import PathLike
+from pathlib import Path
 
-from tradefloor.core.clock import ReplayClock
 from tradefloor.core.episode import Episode
+from tradefloor.core.version import __version__
 from tradefloor.integrations.assignment import Assignment
 from tradefloor.integrations.trader import Trader
-from tradefloor.recording.take import Reel
-from tradefloor.recording.transcript import Transcript
+from tradefloor.recording.reel import TranscriptReel
+from tradefloor.recording.transcript import Transcript, shared_transcript
 
 
 class ReplayAgent:
@@ -18,8 +18,8 @@ class ReplayAgent:
         self.transcript = transcript
 
     def assign(self, episode: Episode) -> Assignment:
-        reel = Reel(self.transcript, self.transcript.header, episode, False, ReplayClock())
-        return Assignment(reel, None, None, ExitStack())
+        header = self.transcript.header | {"tradefloor": __version__}
+        return Assignment(TranscriptReel(self.transcript, header, episode, may_record=False))
 
     def join(self, episode: Episode) -> Trader:
         return Trader(self.assign(episode), self.transcript.header["every"], tools=False)
@@ -27,4 +27,4 @@ class ReplayAgent:
 
 def replay_agent(transcript: str | PathLike[str]) -> ReplayAgent:
     """An agent that gives the answers recorded in a transcript."""
-    return ReplayAgent(Transcript.load(transcript))
+    return ReplayAgent(shared_transcript(Path(transcript).resolve()).existing())

@@ -1,9 +1,10 @@
 """A model call, as every seam hands it to the recorder."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
-from tradefloor.core.canonical import Json, JsonObject, digest
+from tradefloor.core.canonical import Json, JsonObject
+
+FUNCTION, WIRE = "function", "http"  # the seams that belong to no framework
 
 
 @dataclass(frozen=True)
@@ -23,24 +24,29 @@ class Request:
     """Everything that decides a model's answer, and nothing else: no time, run id or credential.
 
     `instructions` is what the developer set: `system`, `model`, `settings`, `tools` and
-    `answer_schema`. `conversation` is the messages so far.
+    `answer_schema`. `conversation` is the messages so far. A request that may have an effect
+    besides its answer is not `repeatable`, and so is never retried.
     """
 
     seam: str
     instructions: JsonObject
     conversation: list[Json]
-
-    @cached_property
-    def instructions_digest(self) -> str:
-        return digest(self.instructions)
+    repeatable: bool = True
 
 
 @dataclass(frozen=True)
 class Reply:
-    """A model's response as JSON, from which its seam can rebuild the framework's own object."""
+    """A model's response as JSON, from which its seam can rebuild the framework's own object.
+
+    `input_tokens` includes those read from and written to the provider's cache. With no
+    `cost_usd`, the cost is looked up by `model`. A mere fetch of data is not `is_model_call`.
+    """
 
     response: Json
     model: str | None = None
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float | None = None
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    is_model_call: bool = True

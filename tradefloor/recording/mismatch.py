@@ -1,27 +1,61 @@
 """Saying what changed between a recording and today's run."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from tradefloor.core.canonical import Difference, Json, first_difference
+from tradefloor.core.canonical import Difference, Json, JsonObject, first_difference
 from tradefloor.core.episode import Episode
+from tradefloor.core.redaction import redact
 from tradefloor.recording.calls import Request
 
 _MOST_LINES = 40
 _LONGEST_VALUE = 300
-_NAMES = {
+_INSTRUCTIONS = {
     "system": "the prompt",
     "model": "the model",
     "settings": "a model setting",
     "tools": "a tool's definition",
     "answer_schema": "the answer schema",
+    "route": "the request's route",
+}
+_HEADER = {
+    "framework": "the framework",
+    "instructions": "the prompt",
+    "instructions_digest": "the prompt's digest",
+    "every": "the number of steps between decisions",
 }
 
 
 def change(subject: str, old: Json, new: Json) -> str | None:
     """A sentence naming the first differing field of `subject`, or None if there is none."""
     difference = first_difference(old, new)
-    return difference and _sentence(subject, difference)
+    return difference and redact(_sentence(subject, difference))
+
+
+def header_change(old: JsonObject, new: JsonObject) -> str | None:
+    """What can be seen to have changed before the agent runs."""
+    changes = (change(subject, old[field], new[field]) for field, subject in _HEADER.items())
+    return next(filter(None, changes), None)
+
+
+def version_notes(old: JsonObject, new: JsonObject) -> list[str]:
+    """A new version is no mismatch by itself, but may be the cause of one."""
+    packages = {"framework_version": new["framework"], "tradefloor": "tradefloor"}
+    return [
+        f"The recording was made with {package} version {old[field]}, and this is {new[field]}."
+        for field, package in packages.items()
+        if old.get(field) and new[field] and old[field] != new[field]
+    ]
+
+
+def instructions_change(recorded: Iterable[JsonObject], instructions: JsonObject) -> str | None:
+    """How instructions differ from the recorded ones that they are most like."""
+    old = max(recorded, key=lambda old: _fields_shared(old, instructions), default=instructions)
+    changes = (
+        change(_INSTRUCTIONS.get(field, field), old.get(field), instructions.get(field))
+        for field in {**_INSTRUCTIONS, **instructions, **old}
+    )
+    return next(filter(None, changes), None)
 
 
 def request_change(recorded: Iterable[Request], request: Request) -> str:
@@ -29,33 +63,53 @@ def request_change(recorded: Iterable[Request], request: Request) -> str:
 
     def likeness(old: Request) -> tuple[int, int]:
         shared = sum(a == b for a, b in zip(old.conversation, request.conversation, strict=False))
-        same = sum(
-            old.instructions.get(key) == value for key, value in request.instructions.items()
-        )
-        return same + shared, -abs(len(old.conversation) - len(request.conversation))
+        extra = abs(len(old.conversation) - len(request.conversation))
+        return _fields_shared(old.instructions, request.instructions) + shared, -extra
 
     if (old := max(recorded, key=likeness, default=None)) is None:
         return "the agent made a model call that the recording does not have"
-    for key in {**request.instructions, **old.instructions}:
-        before, after = old.instructions.get(key), request.instructions.get(key)
-        if sentence := change(_NAMES.get(key, key), before, after):
-            return sentence
-    sentence = change("the conversation", old.conversation, request.conversation)
-    return sentence or f"the call went through {request.seam}, and was recorded at {old.seam}"
+    if old.seam != request.seam:
+        return f"the call went through {request.seam}, and was recorded at {old.seam}"
+    return (
+        instructions_change([old.instructions], request.instructions)
+        or _conversation_change(old.conversation, request.conversation)
+        or "the agent repeated a call more often than the recording has it"
+    )
 
 
 def episode_change(recorded: Iterable[Episode], episode: Episode) -> str:
     """How an episode differs from the recorded one that it is most like."""
 
-    def fields(item: Episode) -> dict[str, Json]:
+    def fields(item: Episode) -> JsonObject:
         return item.setting | {"repeat": item.repeat, "branch": item.branch}
 
     new = fields(episode)
-    candidates = [fields(item) for item in recorded]
-    old = max(
-        candidates, key=lambda old: sum(old.get(k) == v for k, v in new.items()), default=None
-    )
+    old = max(map(fields, recorded), key=lambda old: _fields_shared(old, new), default=None)
     return (old and change("the market", old, new)) or "the recording has no episodes"
+
+
+def text_diff(old: str, new: str) -> str:
+    """The changed lines, `-` as recorded and `+` as they are now."""
+    lines = list(difflib.unified_diff(old.split("\n"), new.split("\n"), lineterm="", n=1))[2:]
+    return "\n".join([line for line in lines if not line.startswith("@@")][:_MOST_LINES])
+
+
+def _fields_shared(old: JsonObject, new: JsonObject) -> int:
+    return sum(old.get(field) == value for field, value in new.items())
+
+
+def _conversation_change(old: Sequence[Json], new: Sequence[Json]) -> str | None:
+    message = next((now for then, now in zip(old, new, strict=False) if then != now), None)
+    if not isinstance(message, dict):
+        return change("the conversation", old, new)
+    content = message.get("content")
+    blocks = [message, *(content if isinstance(content, list) else ())]
+    kinds = [block.get("type") for block in blocks if isinstance(block, dict)]
+    if message.get("role") == "tool" or "function_call_output" in kinds or "tool_result" in kinds:
+        return change("a tool's result", old, new)
+    if message.get("role") in ("user", "system", "developer"):
+        return change("the prompt in the conversation", old, new)
+    return change("the conversation", old, new)
 
 
 def _sentence(subject: str, difference: Difference) -> str:
@@ -64,9 +118,3 @@ def _sentence(subject: str, difference: Difference) -> str:
     if isinstance(old, str) and isinstance(new, str) and " " in old + new:
         return f"{opening}:\n{text_diff(old, new)}"
     return f"{opening}: recorded {repr(old)[:_LONGEST_VALUE]}, now {repr(new)[:_LONGEST_VALUE]}"
-
-
-def text_diff(old: str, new: str) -> str:
-    """The changed lines, `-` as recorded and `+` as they are now."""
-    lines = list(difflib.unified_diff(old.split("\n"), new.split("\n"), lineterm="", n=1))[2:]
-    return "\n".join([line for line in lines if not line.startswith("@@")][:_MOST_LINES])

@@ -1,163 +1,279 @@
 """One decision being recorded or replayed. Every seam feeds its model calls through here."""
 
+import asyncio
+import hashlib
 import threading
-from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
-from dataclasses import asdict, dataclass
-from typing import NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import orjson
 
-from tradefloor.core.canonical import Json, JsonObject, canonical, digest
-from tradefloor.core.clock import Clock
-from tradefloor.core.episode import Episode
-from tradefloor.core.errors import ReplayMiss, RunStopped
+from tradefloor.core.background import Overdue
+from tradefloor.core.canonical import Json, JsonObject, canonical
+from tradefloor.core.errors import ProviderError, ReplayMiss, RunStopped
+from tradefloor.core.redaction import storable
 from tradefloor.core.usage import Usage
-from tradefloor.recording.calls import Reply, Request
-from tradefloor.recording.mismatch import change, episode_change, request_change
-from tradefloor.recording.transcript import Transcript
+from tradefloor.recording.calls import FUNCTION, Reply, Request
+from tradefloor.recording.exchange import Exchange
+from tradefloor.recording.failures import (
+    Failure,
+    KeyRefused,
+    failure_of,
+    restored_error,
+    stored_error,
+)
+from tradefloor.recording.limits import Limits, Meter
+from tradefloor.recording.mismatch import change, request_change
+from tradefloor.recording.prices import usage_of
+from tradefloor.recording.reel import Reel
+from tradefloor.recording.tool_log import ToolLog
+
+T = TypeVar("T")
+
+# Seams find the decision that a call belongs to here, so concurrent episodes never mix. It is set
+# to None around calls that are not to be caught, such as those that a seam has caught already.
+current_take: ContextVar["Take | None"] = ContextVar("current_take", default=None)
 
 
-@dataclass(frozen=True)
-class Reel:
-    """One episode's place in a transcript. `may_record` is false in replay."""
-
-    transcript: Transcript
-    header: JsonObject
-    episode: Episode
-    may_record: bool
-    clock: Clock
-
-    def add(self, row: JsonObject, parts: list[Json]) -> None:
-        self.transcript.add(self.header, self.episode, row, parts)
+def under(take: "Take | None", function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+    """Call a function with `take` as the current one."""
+    token = current_take.set(take)
+    try:
+        return function(*args, **kwargs)
+    finally:
+        current_take.reset(token)
 
 
 class Take:
-    """A finished decision in the transcript must repeat exactly; an unfinished one goes on live."""
+    """A finished decision in the transcript must repeat exactly; an unfinished one goes on live.
 
-    def __init__(self, reel: Reel, step: int, day: int, payload: JsonObject) -> None:
-        self._reel, self._step, self._day = reel, step, day
-        self._payload = canonical(payload)  # as it was before the agent could change it
-        self._lock = threading.Lock()
-        self._occurrences: Counter[str] = Counter()
-        self._used: dict[str, JsonObject] = {}  # call rows, by key
-        self._stop: RunStopped | None = None
-        transcript, episode = reel.transcript, reel.episode
-        row = transcript.decisions.get((episode.id, step))
-        self.recorded = None if row and row.get("failure") and reel.may_record else row
+    A refusal or a failure is kept, so a framework that swallows exceptions cannot hide it.
+    """
+
+    def __init__(
+        self,
+        reel: Reel,
+        limits: Limits,
+        step: int,
+        day: int,
+        payload: JsonObject,
+        tools: Mapping[str, Callable[..., Json]],
+    ) -> None:
+        self.reel, self.limits, self.step, self._day = reel, limits, step, day
+        row = reel.decision(step)
+        self.recorded = None if row and "failure" in row and reel.may_record else row
         self.is_live = reel.may_record and self.recorded is None
-        if self.recorded is None and not reel.may_record:
-            if episode.id not in transcript.episodes:
-                self.refuse(episode_change(transcript.episodes.values(), episode))
-            self.refuse('the recording has no decision here; continue it with mode="record"')
+        self.is_kept, self.is_over = bool(reel.episode), False
+        self.failure: str | None = None
+        self.exchanges: list[Exchange] = []
+        self.meter = Meter(limits)
+        self.tools = ToolLog(tools, self.recorded and self.recorded.get("tools", []), self.refuse)
+        self._stop: RunStopped | None = None
+        self._lock = threading.Lock()
+        self._occurrences: dict[tuple[str, ...], int] = {}
+        self._unused = dict.fromkeys(self.recorded["calls"] if self.recorded else ())
+        self._used: list[JsonObject] = []  # call rows, fixed when the decision ends
+        self._identity: JsonObject = {}
+        self._payload = canonical(payload) if self.is_kept else b""  # the agent may change its own
+        if row is None and not reel.may_record:
+            self.refuse(reel.absence())
         if row is not None and canonical(row["payload"]) != self._payload:
-            self.refuse(change("the market", row["payload"], payload) or "the market changed")
+            self.refuse(change("the market", row["payload"], orjson.loads(self._payload)))
 
-    @property
-    def usage(self) -> Usage:
-        return sum((Usage(**call["usage"]) for call in self._used.values()), Usage())
+    # Calls
 
     def call(self, request: Request, send: Callable[[], Reply]) -> Json:
         """The response to a request: the recorded one, or else `send`'s, recorded on arrival."""
-        key, call = self._look_up(request)
-        if call is None:
-            started = self._reel.clock.now()
-            call = self._record(key, request, send(), started)
-        return _copy(call["response"])
+        exchange = self.begin(request)
+        while exchange.row is None:
+            if wait := self.admit(exchange):
+                self.limits.clock.sleep(wait)
+            try:
+                self.record(exchange, under(None, send))
+            except Exception as error:
+                self._recover(exchange, error)
+        return self.response(exchange)
 
     async def call_async(self, request: Request, send: Callable[[], Awaitable[Reply]]) -> Json:
-        key, call = self._look_up(request)
-        if call is None:
-            started = self._reel.clock.now()
-            call = self._record(key, request, await send(), started)
-        return _copy(call["response"])
+        exchange = self.begin(request)
+        while exchange.row is None:
+            if wait := self.admit(exchange):
+                await asyncio.to_thread(self.limits.clock.sleep, wait)
+            token = current_take.set(None)
+            try:
+                self.record(exchange, await send())
+            except Exception as error:
+                self._recover(exchange, error)
+            finally:
+                current_take.reset(token)
+        return self.response(exchange)
 
-    def skip_calls(self) -> None:
-        """Count the recorded calls as made, when the recorded answer is served whole."""
-        assert self.recorded is not None
-        self._used = {key: self._reel.transcript.calls[key] for key in self.recorded["calls"]}
+    def begin(self, request: Request) -> Exchange:
+        """Look a request up. In a replay, one that is not recorded is refused."""
+        self.raise_if_ended()
+        exchange = Exchange(request)
+        if self.is_kept:
+            alike = exchange.identify()
+            with self._lock:
+                occurrence = self._occurrences[alike] = self._occurrences.get(alike, 0) + 1
+            exchange.file_under(self._identity or self._identify(), occurrence)
+            if self.is_live or exchange.key in self._unused:
+                self._unused.pop(exchange.key, None)
+                exchange.row = self.reel.call(exchange.key)
+            else:
+                recorded = [self._recorded_request(key) for key in list(self._unused)]
+                self.refuse(request_change(recorded, exchange.as_stored()))
+            is_opening = exchange.row is None and not self.exchanges and request.seam != FUNCTION
+            if is_opening and (reason := self.reel.novelty(exchange.as_stored().instructions)):
+                self.refuse(reason)
+        self.exchanges.append(exchange)
+        return exchange
 
-    def refuse(self, reason: str) -> NoReturn:
-        """Stop the run. The refusal is kept, so a framework that swallows it cannot hide it."""
-        place = f"{self._reel.transcript.path}, day {self._day}, step {self._step}"
-        self._stop = self._stop or ReplayMiss(f"{place}: {reason}")
+    def admit(self, exchange: Exchange) -> float:
+        """Pass the budget, the rate limit and the deadline. Returns the seconds to wait."""
+        self.raise_if_ended()
+        try:
+            wait, exchange.started = self.meter.admit(exchange.request, exchange.backoff)
+        except (RunStopped, Overdue) as error:
+            self.blame(error)
+            raise
+        return wait
+
+    def record(self, exchange: Exchange, reply: Reply, **fields: Json) -> None:
+        """Write a live answer's row."""
+        usage = usage_of(reply, max(self.limits.clock.now() - exchange.started, 0.0))
+        row = {"response": storable(reply.response), "model": reply.model, "usage": vars(usage)}
+        row |= fields | {"key": exchange.key}
+        self.meter.settle(usage)
+        if self.is_kept:
+            if exchange.request.seam == FUNCTION and self.tools.uses:
+                row["tools"] = list(self.tools.uses)
+            row |= self._row("call") | exchange.fields()
+            try:
+                self.reel.add(row, exchange.parts())
+            except RunStopped as error:
+                self.stop(error)
+        exchange.row = row
+
+    def response(self, exchange: Exchange) -> Json:
+        """An answered call's response, as a copy that the agent may change."""
+        row = exchange.row
+        assert row is not None
+        if "tools" in row and not self.tools.uses:
+            self.tools.serve(row["tools"])
+        if "error" in row:
+            raise restored_error(row["error"])
+        return orjson.loads(canonical(row["response"])) if self.is_kept else row["response"]
+
+    def _recover(self, exchange: Exchange, error: Exception) -> None:
+        """Record an error that is the agent's own, prepare another try, or else raise."""
+        if isinstance(error, RunStopped | Overdue):
+            self.blame(error)
+        request = exchange.request
+        if (failure := failure_of(error, in_model_call=request.seam != FUNCTION)) is None:
+            self.record(exchange, Reply(None), error=stored_error(error))
+            return
+        if self.meter.seconds_left() <= 0:
+            self.blame(Overdue())
+        exchange.requests_sent += failure.requests
+        jitter = int(exchange.key[:2] or "0", 16) / 256  # episodes that fail together retry apart
+        delay = failure.delay(exchange.requests_sent, self.limits.clock.now(), jitter)
+        has_acted = not request.repeatable or (request.seam == FUNCTION and self.tools.uses)
+        if delay is None or has_acted or delay >= self.meter.seconds_left():
+            self.fail(failure)
+        exchange.backoff, exchange.trouble = delay, failure.text
+
+    # Trouble
+
+    def stop(self, error: RunStopped) -> NoReturn:
+        self._stop = self._stop or error
         raise self._stop
+
+    def refuse(self, reason: str | None) -> NoReturn:
+        self.raise_if_stopped()
+        self.stop(ReplayMiss(self.reel.refusal(self.step, self._day, reason or "the run changed")))
+
+    def fail(self, failure: Failure) -> NoReturn:
+        """Leave the episode ungraded, or stop the whole run if the key is bad."""
+        if failure.is_bad_key:
+            self.stop(KeyRefused(f"the API key is missing or refused; check it. {failure.text}"))
+        self.failure = self.failure or failure.text
+        raise ProviderError(self.failure)
+
+    def blame(self, error: Exception) -> None:
+        """Stop or fail for an error that is not the agent's own, and return for one that is."""
+        if isinstance(error, RunStopped):
+            self.stop(error)
+        if isinstance(error, Overdue):
+            self.fail(Failure(f"the decision passed its timeout of {self.limits.timeout:g} s"))
+        if failure := failure_of(error, in_model_call=False):
+            self.fail(failure)
 
     def raise_if_stopped(self) -> None:
         if self._stop is not None:
             raise self._stop
 
-    def expect(self, subject: str, field: str, value: Json) -> None:
-        """In a replay, refuse a value that differs from a field of the recorded decision."""
-        if self.recorded is not None and canonical(self.recorded.get(field)) != canonical(value):
-            self.refuse(change(subject, self.recorded.get(field), _copy(value)) or subject)
+    def raise_if_ended(self) -> None:
+        self.raise_if_stopped()
+        if self.failure or self.is_over:
+            raise ProviderError(self.failure or "the decision is over")
 
-    def expect_all_calls(self) -> None:
-        if self.recorded is not None and len(self._used) < (count := len(self.recorded["calls"])):
-            self.refuse(f"the agent made {len(self._used)} of the {count} recorded model calls")
+    # The decision
+
+    def end(self) -> Usage:
+        """The agent has answered, or never will. A call still unanswered could not be replayed."""
+        self.is_over = True
+        self.meter.close()
+        for exchange in list(self.exchanges):
+            if exchange.row is None:
+                self.failure = self.failure or exchange.trouble
+            else:
+                self._used.append(exchange.row)
+        return _total(self._used)
+
+    def serve(self) -> Usage:
+        """End a decision whose recorded answer is served whole."""
+        assert self.recorded is not None
+        self.tools.serve(self.recorded.get("tools", ()))
+        return _total([row for row in self.reel.calls(self.step) if row["key"] in self._unused])
+
+    def expect(self, subject: str, recorded: Json, value: Json) -> None:
+        """Refuse a value that is not the recorded one."""
+        if recorded != value and (sentence := change(subject, recorded, storable(value))):
+            self.refuse(sentence)
+
+    def expect_calls(self) -> None:
+        """Refuse an agent that left recorded calls unmade."""
+        if self.recorded is not None:
+            if self._unused:
+                made, count = len(self._used), len(self.recorded["calls"])
+                self.refuse(f"the agent made {made} of the {count} recorded model calls")
+            self.tools.expect_all()
+        # An interrupted decision. Its later calls may rightly differ, as its tools run afresh.
+        elif (calls := self.reel.calls(self.step)) and calls[0] not in self._used:
+            first = [self._recorded_request(calls[0]["key"])]
+            made_first = self.exchanges[0].as_stored() if self.exchanges else None
+            self.refuse(request_change(first, made_first) if made_first else "no call was made")
 
     def finish(self, fields: JsonObject) -> None:
-        """Write the decision's row, unless it is a replay of one."""
-        if self.is_live and self._reel.transcript.path:
-            row = self._row("decision") | {"payload": orjson.loads(self._payload)}
-            self._reel.add(row | {"calls": sorted(self._used)} | fields, [])
+        """Write the decision's row."""
+        row = self._row("decision") | {"payload": orjson.loads(self._payload)}
+        calls = sorted(call["key"] for call in self._used)
+        self.reel.add(row | {"calls": calls} | storable(fields), {})
 
-    def _look_up(self, request: Request) -> tuple[str, JsonObject | None]:
-        self.raise_if_stopped()
-        transcript, episode = self._reel.transcript, self._reel.episode.id
-        identity = {
-            "episode": episode,
-            "payload": digest(orjson.Fragment(self._payload)),
-            "instructions": request.instructions_digest,
-            "conversation": [digest(message) for message in request.conversation],
-        }
-        with self._lock:
-            self._occurrences[alike := digest(identity)] += 1
-            key = digest(identity | {"occurrence": self._occurrences[alike]})
-            if (call := transcript.calls.get(key)) is not None:
-                self._used[key] = call
-        if call is None and not self.is_live:
-            unused = [
-                c for c in transcript.calls_of(episode, self._step) if c["key"] not in self._used
-            ]
-            self.refuse(request_change(map(transcript.request_of, unused), request))
-        return key, call
+    def _identify(self) -> JsonObject:
+        payload = hashlib.sha256(self._payload).hexdigest()
+        self._identity = {"episode": self.reel.episode, "step": self.step, "payload": payload}
+        return self._identity
 
-    def _record(self, key: str, request: Request, reply: Reply, started: float) -> JsonObject:
-        seconds = round(self._reel.clock.now() - started, 3)
-        call = self._row("call") | {
-            "key": key,
-            "seam": request.seam,
-            "instructions": request.instructions_digest,
-            "conversation": [digest(message) for message in request.conversation],
-            "response": _copy(reply.response),
-            "model": reply.model,
-            "usage": asdict(
-                Usage(1, reply.input_tokens, reply.output_tokens, reply.cost_usd, seconds)
-            ),
-        }
-        try:
-            self._reel.add(call, _copy([request.instructions, *request.conversation]))
-        except RunStopped as error:
-            self._stop = error
-            raise
-        self._used[key] = call
-        return call
+    def _recorded_request(self, key: str) -> Request:
+        return Request(**self.reel.request(key))
 
     def _row(self, kind: str) -> JsonObject:
-        return {
-            "type": kind,
-            "episode": self._reel.episode.id,
-            "step": self._step,
-            "day": self._day,
-        }
+        return {"type": kind, "episode": self.reel.episode, "step": self.step, "day": self._day}
 
 
-def _copy(value: Json) -> Json:
-    """A value as it will be read back, so that a live run and its replay see the same thing."""
-    return orjson.loads(canonical(value))
-
-
-# Seams find the decision that a call belongs to here, so concurrent episodes never mix.
-current_take: ContextVar[Take | None] = ContextVar("current_take", default=None)
+def _total(calls: list[JsonObject]) -> Usage:
+    usages = [Usage(**call["usage"]) for call in calls]
+    return sum(usages[1:], usages[0]) if usages else Usage()

@@ -1,50 +1,63 @@
 """A transcript file: its rows, indexed for replay. docs/RECORDING.md specifies the format."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 from filelock import FileLock, Timeout
 
+from tradefloor.core.background import Shared
 from tradefloor.core.canonical import Json, JsonObject, digest
 from tradefloor.core.episode import Episode
 from tradefloor.core.errors import TranscriptError
 from tradefloor.core.journal import Journal
 from tradefloor.recording.calls import Request
+from tradefloor.recording.mismatch import header_change
+from tradefloor.recording.rows import shape_problem
 
 FORMAT, VERSION = "tradefloor.transcript", 1
+
+# A file's times are coarse, so they can miss a quick edit. A small one is simply read again.
+_SMALL_FILE_BYTES = 100_000
+_NO_FILE = (0,)
+
+_sharing = threading.Lock()
+_shared: "WeakValueDictionary[Path, Transcript]" = WeakValueDictionary()
+_recent: "deque[Transcript]" = deque(maxlen=8)  # outlives adapters that are built per episode
 
 
 class Transcript:
     """The rows of one file, checked against their chain as they are read.
 
-    With no path it keeps nothing, and serves an agent that is not being recorded.
+    It is empty if the file does not exist yet, or if there is no path.
     """
 
     def __init__(self, path: str | PathLike[str] | None) -> None:
         self.path = None if path is None else Path(path)
-        self.header: JsonObject = {}
-        self.episodes: dict[str, Episode] = {}
-        self.calls: dict[str, JsonObject] = {}  # by key
-        self.decisions: dict[tuple[str, int], JsonObject] = {}  # by episode id and step
-        self._calls_by_decision: dict[tuple[str, int], list[JsonObject]] = {}
-        self._parts: dict[str, Json] = {}  # instructions and messages, by digest
-        self._journal = Journal(self.path, FORMAT, VERSION)
         self._lock = threading.RLock()
-        self._writers = 0
-        self._file_lock = FileLock(f"{self.path}.lock", thread_local=False)
+        self._writer = Shared(self._locked)
+        self._is_writing = False
+        self._seated: set[str] = set()
         self._read()
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Transcript":
         """An existing transcript."""
-        transcript = cls(path)
-        if not transcript.header:
-            raise TranscriptError(f"{path} is missing or empty; check the path, or record it first")
-        return transcript
+        return cls(path).existing()
+
+    def existing(self) -> "Transcript":
+        if not self.header:
+            raise TranscriptError(
+                f"{self.path} is missing or empty; check the path, or record it first"
+            )
+        return self
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return (shared_transcript, (self.path.resolve(),)) if self.path else (Transcript, (None,))
 
     @property
     def head(self) -> str:
@@ -52,93 +65,223 @@ class Transcript:
         return self._journal.head
 
     def calls_of(self, episode: str, step: int) -> list[JsonObject]:
-        """The call rows of one decision, finished or not."""
-        return self._calls_by_decision.get((episode, step), [])
+        """The call rows of one decision, finished or not, in the order that they were answered."""
+        return self._steps.get(episode, {}).get(step, [])
 
     def request_of(self, call: JsonObject) -> Request:
-        conversation = [self._parts[message] for message in call["conversation"]]
-        return Request(call["seam"], self._parts[call["instructions"]], conversation)
+        conversation = [self.parts[message] for message in call["conversation"]]
+        return Request(call["seam"], self.parts[call["instructions"]], conversation)
+
+    def rows(self, episode: str | None = None) -> list[JsonObject]:
+        """The rows of one episode, or of all, with the header and parts: what `absorb` takes."""
+        with self._lock:
+            chosen = self._rows.values() if episode is None else [self._rows.get(episode, [])]
+            rows = [row for rows in chosen for row in rows]
+            parts = dict.fromkeys(part for row in rows for part in _parts_of(row))
+            return [
+                *([self.header] if self.header else []),
+                *({"type": "part", "id": part, "content": self.parts[part]} for part in parts),
+                *rows,
+            ]
+
+    def absorb(self, other: "Transcript | Iterable[JsonObject]") -> None:
+        """Append the rows that this file lacks. One that contradicts the file is refused."""
+        with self._writer.held(), self._lock:
+            for row in other.rows() if isinstance(other, Transcript) else other:
+                if problem := shape_problem(row) or (not self._has(row) and self._problem(row)):
+                    raise TranscriptError(
+                        f"a row for {self.path} {problem}; keep the two recordings apart"
+                    )
+                if not self._has(row):
+                    self._append(row)
+
+    def excerpt(self, episode: str, path: str | PathLike[str]) -> "Transcript":
+        """One episode's rows, as a file of their own."""
+        excerpt = Transcript(path)
+        excerpt.absorb(self.rows(episode))
+        return excerpt
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
-        """Hold the file against other processes, and take in what they added meanwhile."""
-        with self._lock:
-            if self.path is not None and not self._writers:
-                try:
-                    self._file_lock.acquire(timeout=0)
-                except Timeout:
+    def recording(self, episode: str) -> Iterator[None]:
+        """Hold the file against other processes, and one of its episodes against other seats."""
+        with self._writer.held():
+            with self._lock:
+                if episode in self._seated:
                     raise TranscriptError(
-                        f"another process is recording to {self.path}; wait for it, "
-                        "or give this run a transcript of its own"
-                    ) from None
-                except OSError as error:
-                    raise TranscriptError(f"cannot write {self.path}: {error.strerror}") from None
-            self._writers += 1
+                        f"two agents are recording the same episode to {self.path}; "
+                        "give each a transcript of its own"
+                    )
+                self._seated.add(episode)
+            try:
+                yield
+            finally:
+                self._seated.discard(episode)
+
+    def add(
+        self, header: JsonObject, episode: Episode, row: JsonObject, parts: dict[str, Json]
+    ) -> None:
+        """Append a row, after whichever of its header, episode and parts the file lacks."""
+        with self._lock:
+            if episode.id not in self._seated:
+                raise TranscriptError(f"the episode is no longer being recorded to {self.path}")
+            if episode.id not in self.episodes:
+                if not self.header:
+                    self._append({"type": "header", "format": FORMAT, "version": VERSION} | header)
+                elif sentence := header_change(self.header, header):
+                    raise TranscriptError(
+                        f"{self.path} holds another agent's calls; give each a transcript of its "
+                        f"own: {sentence}"
+                    )
+                self._append({"type": "episode", "id": episode.id} | episode.as_dict())
+            for part, content in parts.items():
+                if part not in self.parts:
+                    self._append({"type": "part", "id": part, "content": content})
+            self._append(row)
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        assert self.path is not None
+        lock = FileLock(f"{self.path}.lock", thread_local=False)
         try:
-            self._read()
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise TranscriptError(
+                f"another process is recording to {self.path}; wait for it, "
+                "or give this run a transcript of its own"
+            ) from None
+        except OSError as error:
+            raise TranscriptError(
+                f"cannot write {self.path}: {error.strerror}; choose another place"
+            ) from None
+        try:
+            with self._lock:
+                self._refresh()
+                self._is_writing, self.refusal = True, None
             yield
         finally:
             with self._lock:
-                self._writers -= 1
-                if not self._writers:
-                    self._journal.close()
-                    self._file_lock.release()
+                self._journal.close()
+                self._is_writing = False
+                self._stamp = self._stamp and self._stamp_now()
+            lock.release()
 
-    def add(self, header: JsonObject, episode: Episode, row: JsonObject, parts: list[Json]) -> None:
-        """Append a row, after whichever of its header, episode and parts the file lacks."""
-        if self.path is None:
-            return
+    def _stamp_now(self) -> tuple[int, ...]:
+        with suppress(OSError):
+            if status := self.path and self.path.stat():
+                return status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+        return _NO_FILE
+
+    def _refresh(self) -> None:
         with self._lock:
-            if not self.header:
-                self.header = self._journal.start(header)
-            if episode.id not in self.episodes:
-                self._append({"type": "episode", "id": episode.id} | episode.as_dict())
-            for part in parts:
-                if (part_id := digest(part)) not in self._parts:
-                    self._append({"type": "part", "id": part_id, "content": part})
-            self._append(row)
-
-    def _append(self, row: JsonObject) -> None:
-        self._journal.append(row)
-        self._index(row)
+            stamp = self._stamp_now()
+            if not self._is_writing and (stamp != self._stamp or stamp[0] < _SMALL_FILE_BYTES):
+                # Read apart, since episodes in replay are looking rows up meanwhile.
+                fresh = object.__new__(Transcript)
+                fresh.path = self.path
+                fresh._read()
+                vars(self).update(vars(fresh))
 
     def _read(self) -> None:
-        with self._lock:
-            if self.path is not None and self.path.exists():
-                for row in self._journal.read():
-                    self._index(row)
+        self.header: JsonObject = {}
+        self.episodes: dict[str, Episode] = {}
+        self.parts: dict[str, Json] = {}  # instructions and messages, by digest
+        self.calls: dict[str, JsonObject] = {}  # by key
+        self.decisions: dict[tuple[str, int], JsonObject] = {}  # by episode id and step
+        self.instruction_sets: dict[frozenset[str], int] = {}  # how many decisions used each
+        self.refusal: str | None = None  # why the episodes now recording must stop
+        self._steps: dict[str, dict[int, list[JsonObject]]] = {}
+        self._rows: dict[str, list[JsonObject]] = {}  # by episode id
+        self._journal = Journal(self.path, FORMAT, VERSION)
+        self._stamp = self._stamp_now()
+        for row in self._journal.read() if self._stamp != _NO_FILE else ():
+            if problem := shape_problem(row) or self._problem(row):
+                raise self._journal.damage(problem)
+            self._index(row)
+
+    def _append(self, row: JsonObject) -> None:
+        stamp, self._stamp = self._stamp, ()  # if this is interrupted, the file is read afresh
+        self._journal.append(row)
+        self._index(row)
+        self._stamp = stamp
+
+    def _has(self, row: JsonObject) -> bool:
+        """Whether the file has this row, or something that makes it needless."""
+        match row["type"]:
+            case "header":
+                return bool(self.header) and header_change(self.header, row) is None
+            case "episode":
+                return row["id"] in self.episodes
+            case "part":
+                return row["id"] in self.parts
+            case "call":
+                return self.calls.get(row["key"]) == row
+        known = self.decisions.get((row["episode"], row["step"]))
+        return known is not None and (known == row or "failure" in row)
+
+    def _problem(self, row: JsonObject) -> str | None:
+        """Why a row of the right shape cannot come next."""
+        kind = row["type"]
+        if (kind == "header") == bool(self.header):
+            return "is a second header" if self.header else "comes before the header"
+        if kind == "header":
+            return None
+        if kind in ("episode", "part"):
+            own = _episode(row).id if kind == "episode" else digest(row["content"])
+            return None if row["id"] == own else "has an id that is not the digest of its content"
+        if row["episode"] not in self.episodes:
+            return "belongs to an episode that the file does not have"
+        if kind == "call":
+            if row["key"] in self.calls:
+                return "is a second answer to one call"
+            is_whole = all(part in self.parts for part in row["conversation"])
+            is_whole &= isinstance(self.parts.get(row["instructions"]), dict)
+            return None if is_whole else "needs a part that the file does not have"
+        own_calls = {call["key"] for call in self.calls_of(row["episode"], row["step"])}
+        if not own_calls.issuperset(row["calls"]):
+            return "lists a call that the decision does not have"
+        known = self.decisions.get((row["episode"], row["step"]))
+        return "is a second answer to one decision" if known and "failure" not in known else None
 
     def _index(self, row: JsonObject) -> None:
         match row["type"]:
             case "header":
                 self.header = row
             case "episode":
-                self.episodes[row["id"]] = Episode(row["setting"], row["repeat"], row["branch"])
+                self.episodes.setdefault(row["id"], _episode(row))
+                self._rows.setdefault(row["id"], [row])
             case "part":
-                self._parts[row["id"]] = row["content"]
+                self.parts[row["id"]] = row["content"]
             case "call":
                 self.calls[row["key"]] = row
-                self._calls_by_decision.setdefault((row["episode"], row["step"]), []).append(row)
-            case "decision":  # a later row replaces an earlier one that the provider failed
+                self._steps.setdefault(row["episode"], {}).setdefault(row["step"], []).append(row)
+                self._rows[row["episode"]].append(row)
+            case "decision":  # it replaces an earlier one that the provider failed
                 self.decisions[row["episode"], row["step"]] = row
+                self._rows[row["episode"]].append(row)
+                if row["calls"] and "failure" not in row:
+                    used = frozenset(self.calls[key]["instructions"] for key in row["calls"])
+                    self.instruction_sets[used] = self.instruction_sets.get(used, 0) + 1
+
+    def seams_of(self, episode: str) -> list[set[str]]:
+        """The seams at which each of an episode's decisions was recorded."""
+        steps = list(self._steps.get(episode, {}).values())
+        return [{call["seam"] for call in calls} for calls in steps]
 
 
-_open: WeakValueDictionary[Path, Transcript] = WeakValueDictionary()
-_open_lock = threading.Lock()
+def shared_transcript(path: Path) -> Transcript:
+    """This process's one view of a file, so that many episodes do not each read it all."""
+    with _sharing:
+        if (transcript := _shared.get(path)) is None:
+            transcript = _shared[path] = Transcript(path)
+            _recent.append(transcript)
+        else:
+            transcript._refresh()
+    return transcript
 
 
-@contextmanager
-def recording_to(path: Path | None) -> Iterator[Transcript]:
-    """The transcript to append to. Episodes that run at once in this process share one."""
-    with _open_lock:
-        transcript = _open.get(path) if path else None
-        if transcript is None or not transcript._writers:
-            transcript = Transcript(path)
-        if path:
-            _open[path] = transcript
-        holding = transcript.writing()
-        holding.__enter__()
-    try:
-        yield transcript
-    finally:
-        holding.__exit__(None, None, None)
+def _episode(row: JsonObject) -> Episode:
+    return Episode(row["setting"], row["repeat"], row["branch"])
+
+
+def _parts_of(row: JsonObject) -> list[str]:
+    return [row["instructions"], *row["conversation"]] if row["type"] == "call" else []

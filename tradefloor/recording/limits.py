@@ -1,0 +1,179 @@
+"""Limits on live model calls: how much may be spent, and how fast. Replayed calls are free."""
+
+import math
+import threading
+from dataclasses import dataclass, field
+
+from tradefloor.core.background import Overdue
+from tradefloor.core.clock import Clock, WallClock
+from tradefloor.core.errors import RunStopped, real_number, whole_number
+from tradefloor.core.usage import Usage
+from tradefloor.recording.calls import Request
+
+_WALL = WallClock()
+_lock = threading.Lock()  # kept outside the limits, so that they can be pickled
+
+
+class BudgetSpent(RunStopped):
+    """A budget allows no further call. `request` is the one that would have been next."""
+
+    exit_status = 3
+    request: Request | None = None
+
+
+@dataclass(eq=False)
+class Budget:
+    """The most that live calls may use, over every agent and thread that is given this object.
+
+    `calls` is exact. Tokens and dollars are known only once a call returns, so the calls under
+    way when they run out are finished, recorded and paid for.
+    """
+
+    calls: int | None = None
+    tokens: int | None = None
+    dollars: float | None = None
+    spent: Usage = field(default_factory=Usage, init=False)
+    _begun: int = field(default=0, init=False, repr=False)
+    _lacks_tokens: bool = field(default=False, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        for name in ("calls", "tokens"):
+            if getattr(self, name) is not None:
+                whole_number(f"the budget in {name}", getattr(self, name), 0, 10**15)
+        if self.dollars is not None:
+            real_number("the budget in dollars", self.dollars, 0, 1e9)
+
+    def admit(self, request: Request) -> None:
+        """Count a call that is about to be made, or stop the run."""
+        with _lock:
+            if (reason := self._objection()) is None:
+                self._begun += 1
+                return
+        error = BudgetSpent(f"{reason}. Finished calls are in the transcript, if there is one")
+        error.request = request
+        raise error
+
+    def settle(self, usage: Usage) -> None:
+        """Count what an admitted call used. One that failed used nothing."""
+        with _lock:
+            self._begun -= 1
+        self.charge(usage)
+
+    def charge(self, usage: Usage) -> None:
+        """Count what was used elsewhere, such as under a `share`."""
+        with _lock:
+            self.spent += usage
+            self._lacks_tokens |= usage.calls > 0 and not usage.input_tokens + usage.output_tokens
+
+    def share(self, parts: int) -> "Budget":
+        """One of `parts` equal shares of what is left, for a process that cannot see this one."""
+        share = Budget(
+            None if self.calls is None else max(self.calls - self.spent.calls, 0) // parts,
+            None if self.tokens is None else max(self.tokens - self._tokens, 0) // parts,
+        )
+        if self.dollars is not None:
+            cost = self.dollars if self.spent.cost_usd is None else self.spent.cost_usd
+            share.dollars = max(self.dollars - cost, 0) / parts
+        return share
+
+    @property
+    def _tokens(self) -> int:
+        return self.spent.input_tokens + self.spent.output_tokens
+
+    def _objection(self) -> str | None:
+        spent = "the budget of {} is spent; run again to continue"
+        blind = "a call's {} unknown, so a budget in {} cannot be kept; give one in calls"
+        if self.calls is not None and self.spent.calls + self._begun >= self.calls:
+            return spent.format(f"{self.calls:,} calls")
+        if self.tokens is not None:
+            if self._lacks_tokens:
+                return blind.format("tokens are", "tokens")
+            if self._tokens >= self.tokens:
+                return spent.format(f"{self.tokens:,} tokens")
+        if self.dollars is not None:
+            if self.spent.cost_usd is None:
+                return blind.format("cost is", "dollars")
+            if self.spent.cost_usd >= self.dollars:
+                return spent.format(f"${self.dollars:g}")
+        return None
+
+
+@dataclass(eq=False)
+class RateLimit:
+    """Spaces live calls evenly, over every agent and thread that is given this object."""
+
+    calls_per_minute: float
+    clock: Clock = field(default_factory=WallClock, repr=False)
+    _next: float = field(default=0.0, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        real_number("the rate limit in calls a minute", self.calls_per_minute, 0.001, 1e9)
+
+    def reserve(self) -> float:
+        """Take the next free moment, and say in how many seconds it comes."""
+        with _lock:
+            now = self.clock.now()
+            moment = max(now, self._next)
+            self._next = moment + 60 / self.calls_per_minute
+        return moment - now
+
+    def share(self, parts: int) -> "RateLimit":
+        """One of `parts` equal shares, for a process that cannot see this one."""
+        return RateLimit(self.calls_per_minute / parts, self.clock)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """All that governs an agent's live calls. `timeout` is in seconds, for a whole decision."""
+
+    clock: Clock = field(default_factory=WallClock)
+    budget: Budget | None = None
+    rate_limit: RateLimit | None = None
+    timeout: float | None = None
+
+
+class Meter:
+    """One decision's dealings with its limits. The deadline is in real time, whatever the clock."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._deadline = _WALL.now() + (limits.timeout or math.inf)
+        self._open = 0  # calls admitted and not yet settled
+        self._advanced_at: list[float] = []
+
+    def seconds_left(self) -> float:
+        return min(self._deadline - _WALL.now(), threading.TIMEOUT_MAX)
+
+    def advance(self, request: Request) -> None:
+        """Admit the next call now, for a function that will either make it or turn out to be it."""
+        if wait := self.admit(request)[0]:
+            self._limits.clock.sleep(wait)
+        self._advanced_at.append(self._limits.clock.now())
+
+    def admit(self, request: Request, backoff: float | None = None) -> tuple[float, float]:
+        """The seconds to wait before a try, and when it starts. Only a retry has a `backoff`."""
+        limits = self._limits
+        with _lock:
+            if self._advanced_at:
+                return 0.0, self._advanced_at.pop()
+        if self.seconds_left() <= (backoff or 0.0):
+            raise Overdue
+        if limits.budget and backoff is None:
+            limits.budget.admit(request)
+            with _lock:
+                self._open += 1
+        queueing = limits.rate_limit.reserve() if limits.rate_limit else 0.0
+        self._deadline += queueing  # the agent is not to blame for our own queue
+        wait = max(queueing, backoff or 0.0)
+        return wait, limits.clock.now() + wait
+
+    def settle(self, usage: Usage) -> None:
+        if budget := self._limits.budget:
+            with _lock:
+                was_open, self._open = self._open > 0, max(self._open - 1, 0)
+            (budget.settle if was_open else budget.charge)(usage)
+
+    def close(self) -> None:
+        """Give back what was admitted and never answered."""
+        while self._open:
+            self.settle(Usage())

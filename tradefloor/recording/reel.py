@@ -1,0 +1,141 @@
+"""One episode's place in a transcript: all that a decision needs to know of the file."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from tradefloor.core.canonical import Json, JsonObject
+from tradefloor.core.episode import Episode
+from tradefloor.core.errors import ReplayMiss
+from tradefloor.recording.calls import FUNCTION
+from tradefloor.recording.mismatch import episode_change, instructions_change, version_notes
+from tradefloor.recording.transcript import Transcript
+
+
+class Reel(Protocol):
+    """Every method takes and returns JSON, so the transcript may be in another process.
+
+    `episode` is the episode's id. `may_record` is false in replay. `reruns_function` is true once
+    a plain function has been seen to make its calls at the wire.
+    """
+
+    episode: str
+    may_record: bool
+    reruns_function: bool
+
+    def decision(self, step: int) -> JsonObject | None:
+        """The last row of the decision at a step."""
+
+    def call(self, key: str) -> JsonObject | None:
+        """The row of the call with a key."""
+
+    def calls(self, step: int) -> list[JsonObject]:
+        """The call rows at a step, in order."""
+
+    def request(self, key: str) -> JsonObject:
+        """The `seam`, `instructions` and `conversation` of a recorded call, in full."""
+
+    def add(self, row: JsonObject, parts: dict[str, Json]) -> None:
+        """Append a row, and the parts that it names."""
+
+    def absence(self) -> str:
+        """Why a replay finds no decision."""
+
+    def novelty(self, instructions: JsonObject) -> str | None:
+        """Why the episode may not open with a live call under these instructions."""
+
+    def refusal(self, step: int, day: int, reason: str) -> str:
+        """The whole message of a refusal. No more rows are accepted after it."""
+
+
+class TranscriptReel:
+    """`standing` names the instructions that every earlier decision in the file was made under."""
+
+    def __init__(
+        self,
+        transcript: Transcript,
+        header: JsonObject,
+        episode: Episode,
+        *,
+        may_record: bool,
+        standing: Sequence[JsonObject] = (),
+    ) -> None:
+        self._transcript, self._header, self._episode = transcript, header, episode
+        self._standing = standing
+        self.episode, self.may_record = episode.id, may_record
+        self.reruns_function = any(FUNCTION not in at for at in transcript.seams_of(episode.id))
+
+    def decision(self, step: int) -> JsonObject | None:
+        return self._transcript.decisions.get((self.episode, step))
+
+    def call(self, key: str) -> JsonObject | None:
+        return self._transcript.calls.get(key)
+
+    def calls(self, step: int) -> list[JsonObject]:
+        return self._transcript.calls_of(self.episode, step)
+
+    def request(self, key: str) -> JsonObject:
+        return vars(self._transcript.request_of(self._transcript.calls[key]))
+
+    def add(self, row: JsonObject, parts: dict[str, Json]) -> None:
+        # An episode beside this one has shown that the agent is not the file's.
+        if self._transcript.refusal is not None:
+            raise ReplayMiss(self._transcript.refusal)
+        self._transcript.add(self._header, self._episode, row, parts)
+
+    def absence(self) -> str:
+        if self.episode in self._transcript.episodes:
+            return 'the recording has no decision here; continue it with mode="record"'
+        return episode_change(self._transcript.episodes.values(), self._episode)
+
+    def novelty(self, instructions: JsonObject) -> str | None:
+        """A new episode replays nothing, so nothing else would show that the agent has changed."""
+        if self.episode in self._transcript.episodes or instructions in self._standing:
+            return None
+        return instructions_change(self._standing, instructions)
+
+    def refusal(self, step: int, day: int, reason: str) -> str:
+        lines = [f"{self._transcript.path}, day {day}, step {step}: {reason}"]
+        if len(self._transcript.episodes) > 1:
+            seed, repeat = self._episode.setting.get("seed"), self._episode.repeat
+            lines.append(f"This is {'' if seed is None else f'seed {seed}, '}repeat {repeat}.")
+        lines += version_notes(self._transcript.header, self._header)
+        if self.may_record:
+            lines.append("Undo the change, or record to a new transcript.")
+            self._transcript.refusal = "\n".join(lines)
+        return "\n".join(lines)
+
+
+def standing_instructions(transcript: Transcript) -> list[JsonObject]:
+    """The instructions that all of a file's decisions used, if there are several and they agree."""
+    sets = transcript.instruction_sets.copy() if len(transcript.instruction_sets) == 1 else {}
+    return [transcript.parts[part] for used in sets if sets[used] > 1 for part in sorted(used)]
+
+
+class BlankReel:
+    """The reel of an agent that is not being recorded. Nothing is hashed for it, or kept."""
+
+    episode, may_record, reruns_function = "", True, False
+
+    def decision(self, step: int) -> None:
+        return None
+
+    def call(self, key: str) -> None:
+        return None
+
+    def calls(self, step: int) -> list[JsonObject]:
+        return []
+
+    def request(self, key: str) -> JsonObject:
+        raise KeyError(key)
+
+    def add(self, row: JsonObject, parts: dict[str, Json]) -> None:
+        pass
+
+    def absence(self) -> str:
+        return "nothing is recorded"
+
+    def novelty(self, instructions: JsonObject) -> None:
+        return None
+
+    def refusal(self, step: int, day: int, reason: str) -> str:
+        return f"day {day}, step {step}: {reason}"

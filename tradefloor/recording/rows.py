@@ -1,0 +1,100 @@
+"""The shape of each row of a transcript. Fields that are not listed are allowed, and ignored."""
+
+from typing import Annotated, Any, Literal, NotRequired
+
+from pydantic import Field, TypeAdapter, ValidationError
+from typing_extensions import TypedDict
+
+from tradefloor.core.canonical import JsonObject
+
+Count = Annotated[int, Field(ge=0)]
+Amount = Annotated[float, Field(ge=0)]
+
+
+class _Header(TypedDict):
+    type: Literal["header"]
+    tradefloor: str
+    framework: str
+    framework_version: str | None
+    instructions: str | None
+    instructions_digest: str | None
+    every: Annotated[int, Field(ge=1)] | None
+
+
+class _Episode(TypedDict):
+    type: Literal["episode"]
+    id: str
+    setting: JsonObject
+    repeat: Count
+    branch: str
+
+
+class _Part(TypedDict):
+    type: Literal["part"]
+    id: str
+    content: Any
+
+
+class _Usage(TypedDict, closed=True):  # type: ignore[call-arg]
+    calls: Count
+    input_tokens: Count
+    output_tokens: Count
+    cost_usd: Amount | None
+    seconds: Amount
+
+
+class _Error(TypedDict):
+    name: Annotated[str, Field(pattern=r"^[^\x00]+$")]
+    message: str
+    classes: list[str]
+
+
+class _ToolUse(TypedDict):
+    name: str
+    arguments: JsonObject
+    result: Any
+
+
+class _OfDecision(TypedDict):
+    episode: str
+    step: Count
+    day: int
+    tools: NotRequired[list[_ToolUse]]
+
+
+class _Call(_OfDecision):
+    type: Literal["call"]
+    key: str
+    seam: str
+    instructions: str
+    conversation: list[str]
+    response: Any
+    error: NotRequired[_Error]
+    model: str | None
+    usage: _Usage
+
+
+class _Decision(_OfDecision):
+    type: Literal["decision"]
+    payload: JsonObject
+    calls: list[str]
+    answer: Any
+    error: NotRequired[str]
+    failure: NotRequired[Annotated[str, Field(min_length=1)]]
+    orders: Any
+    outcome: Any
+
+
+_Row = Annotated[_Header | _Episode | _Part | _Call | _Decision, Field(discriminator="type")]
+_ROW: TypeAdapter[_Row] = TypeAdapter(_Row)
+
+
+def shape_problem(row: JsonObject) -> str | None:
+    """What is wrong with a row's fields, as the end of a sentence that starts with its line."""
+    try:
+        _ROW.validate_python(row, strict=True)
+    except ValidationError as error:
+        detail = error.errors()[0]
+        field = ".".join(str(step) for step in detail["loc"][1:]) or "type"
+        return f"lacks {field}" if detail["type"] == "missing" else f"has an invalid {field}"
+    return None
