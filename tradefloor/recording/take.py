@@ -79,7 +79,7 @@ class Take:
         if row is None and not reel.may_record:
             self.refuse(reel.absence())
         if row is not None and canonical(row["payload"]) != self._payload:
-            self.refuse(change("the market", row["payload"], orjson.loads(self._payload)))
+            self.refuse(change("the market", row["payload"], payload))
 
     # Calls
 
