@@ -87,5 +87,5 @@ def test_reproduce_stops_at_the_first_mismatch_and_names_it(world, edit, words):
 def test_a_damaged_manifest_is_refused_in_one_line(world, edit):
     stored = json.loads(world.manifest().to_json())
     edit(stored)
-    with pytest.raises(tf.InputError, match=r"^the manifest is damaged .*copy$"):
+    with pytest.raises(tf.InputError, match=r"^the text is damaged .*copy$"):
         tf.RunManifest.from_json(json.dumps(stored))

@@ -37,7 +37,8 @@ class Battery:
             raise InputError(
                 f"markets is {shown(markets)}; give from 1 to {MOST_MARKETS:,} markets by name"
             )
-        check_names("battery", [name])
+        if not isinstance(name, str):
+            raise InputError(f"the battery's name is {shown(name)}; give text")
         check_names("market", markets)
         self.name = name
         self.markets = {key: _market(key, market) for key, market in markets.items()}
@@ -53,7 +54,7 @@ class Battery:
                 markets[name] = market.build(Path(path).parent)
             except InputError as error:
                 raise InputError(f"{document.place(('markets', name))}: {error}") from None
-        return cls(file.name, markets)
+        return cls(file.name or Path(path).stem, markets)
 
     @classmethod
     def from_dict(cls, stored: JsonObject) -> "Battery":
@@ -195,5 +196,5 @@ class _MarketSection(Section):
 
 class _BatteryFile(Section):
     version: Literal[1]
-    name: str
+    name: str | None = None
     markets: dict[str, _MarketSection] = Field(min_length=1, max_length=MOST_MARKETS)

@@ -5,15 +5,11 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property, partial
 from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
-import orjson
-
-from tradefloor.core.canonical import JsonObject, check_format, digest
-from tradefloor.core.display import Column, Displayable, Table
+from tradefloor.core.canonical import JsonObject, digest
+from tradefloor.core.display import Column, Table
 from tradefloor.core.errors import InputError, shown, whole_number
-from tradefloor.core.storage import load_document
 from tradefloor.studies.batteries import Battery, as_battery
 from tradefloor.studies.conduct import Behaviour, Conduct, Decision, Retracing, market_key, ordered
 from tradefloor.studies.differences import Comparison, caveats, compare_behaviours
@@ -21,23 +17,25 @@ from tradefloor.studies.entrants import as_agent
 from tradefloor.studies.folder import RunFolder
 from tradefloor.studies.jobs import Progress
 from tradefloor.studies.market import Played
-from tradefloor.studies.order_log import Answers, damage_to, read_answers, stored_answers
+from tradefloor.studies.order_log import Answers, read_answers, stored_answers
 from tradefloor.studies.plan import Plan
 from tradefloor.studies.probe import MOST_REPEATS, agent_prompt, check_graded, probe
 from tradefloor.studies.runner import run_plan
 from tradefloor.studies.spread import Spread
+from tradefloor.studies.stored import Stored
 from tradefloor.studies.wording import counted
 
-FORMAT, VERSION = "tradefloor.fingerprint", 1
 LABEL = "agent"
 
 
 @dataclass(frozen=True, repr=False)
-class Fingerprint(Displayable):
+class Fingerprint(Stored):
     """`answers` holds, for each repeat, the agent's answers on each market of the battery.
 
     What it saw is not stored, because the battery and the answers give it back exactly.
     """
+
+    FORMAT, VERSION = "tradefloor.fingerprint", 1
 
     battery: Battery
     answers: Sequence[Mapping[str, Answers]]
@@ -137,8 +135,8 @@ class Fingerprint(Displayable):
 
     def as_dict(self) -> JsonObject:
         return {
-            "format": FORMAT,
-            "version": VERSION,
+            "format": self.FORMAT,
+            "version": self.VERSION,
             "digest": self.digest,
             "digests": list(self.digests),
             "battery": self.battery.as_dict(),
@@ -150,32 +148,19 @@ class Fingerprint(Displayable):
         }
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
-        """The fingerprint that `to_json(path)` wrote."""
-        return cls._parse(load_document(Path(path), FORMAT, VERSION), path)
-
-    @classmethod
-    def from_json(cls, text: str | bytes) -> Self:
-        with damage_to("the fingerprint"):
-            stored = orjson.loads(text)
-        check_format(stored, FORMAT, VERSION, "the text")
-        return cls._parse(stored, "the fingerprint")
-
-    @classmethod
-    def _parse(cls, stored: JsonObject, place: object) -> Self:
-        with damage_to(place):
-            battery = Battery.from_dict(stored["battery"])
-            whole_number("the number of repeats", len(stored["repeats"]), 1, MOST_REPEATS)
-            answers = [
-                {
-                    name: read_answers(repeat[name], market.days * market.steps_per_day)
-                    for name, market in battery.markets.items()
-                }
-                for repeat in stored["repeats"]
-            ]
-            loaded = cls(battery, answers, stored["prompt"] and str(stored["prompt"]))
-            if (stored["digest"], *stored["digests"]) != (loaded.digest, *loaded.digests):
-                raise InputError("its digest is not that of its orders")
+    def from_dict(cls, stored: JsonObject) -> Self:
+        battery = Battery.from_dict(stored["battery"])
+        whole_number("the number of repeats", len(stored["repeats"]), 1, MOST_REPEATS)
+        answers = [
+            {
+                name: read_answers(repeat[name], market.days * market.steps_per_day)
+                for name, market in battery.markets.items()
+            }
+            for repeat in stored["repeats"]
+        ]
+        loaded = cls(battery, answers, stored["prompt"] and str(stored["prompt"]))
+        if (stored["digest"], *stored["digests"]) != (loaded.digest, *loaded.digests):
+            raise InputError("its digest is not that of its orders")
         return loaded
 
 

@@ -5,16 +5,11 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
-from os import PathLike
-from pathlib import Path
 from typing import NamedTuple, Self
 
-import orjson
-
-from tradefloor.core.canonical import Json, JsonObject, check_format, digest
-from tradefloor.core.display import Column, Displayable, Table
+from tradefloor.core.canonical import Json, JsonObject, digest
+from tradefloor.core.display import Column, Table
 from tradefloor.core.errors import ReplayMiss, whole_number
-from tradefloor.core.storage import load_document
 from tradefloor.core.version import __version__
 from tradefloor.engine.market import MOST_DAYS, Engine
 from tradefloor.engine.universe import Universe
@@ -24,16 +19,14 @@ from tradefloor.studies.market import SimulatedMarket
 from tradefloor.studies.order_log import (
     OrderLog,
     answers_at,
-    damage_to,
     order_log,
     read_answers,
     stored_answers,
 )
+from tradefloor.studies.stored import Stored
 from tradefloor.trading.floor import Floor
 from tradefloor.trading.scorecard import Scorecard, score
 from tradefloor.trading.simulated import SimulatedVenue
-
-FORMAT, VERSION = "tradefloor.manifest", 1
 
 
 class Intervention(NamedTuple):
@@ -45,13 +38,15 @@ class Intervention(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class RunManifest(Displayable):
+class RunManifest(Stored):
     """What went into an episode, and what came of it. It holds none of the agents' code.
 
     `macro` is the economy as published at the start. `closes` has each day's fills, prices,
     economy and net worths, so that a mismatch is found on the day that it arises.
     `explanations` has the factor that an agent named each day, and the true one.
     """
+
+    FORMAT, VERSION = "tradefloor.manifest", 1
 
     version: str
     market: SimulatedMarket
@@ -153,8 +148,8 @@ class RunManifest(Displayable):
 
     def as_dict(self) -> JsonObject:
         return {
-            "format": FORMAT,
-            "version": VERSION,
+            "format": self.FORMAT,
+            "version": self.VERSION,
             "tradefloor": self.version,
             "market": self.market.as_dict(),
             "macro": self.macro,
@@ -171,52 +166,37 @@ class RunManifest(Displayable):
         }
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
-        """The manifest that `to_json(path)` wrote."""
-        return cls._parse(load_document(Path(path), FORMAT, VERSION), path)
-
-    @classmethod
-    def from_json(cls, text: str | bytes) -> Self:
-        with damage_to("the manifest"):
-            stored = orjson.loads(text)
-        check_format(stored, FORMAT, VERSION, "the text")
-        return cls._parse(stored, "the manifest")
-
-    @classmethod
-    def _parse(cls, stored: JsonObject, place: object) -> Self:
-        with damage_to(place):
-            market = SimulatedMarket.from_dict(stored["market"])
-            closes = tuple(map(dict, stored["closes"]))
-            whole_days = len(closes) * market.steps_per_day
-            last_step = whole_days + market.steps_per_day - 1
-            steps = whole_number("steps", stored["steps"], whole_days, last_step)
-            log = {label: read_answers(own, steps) for label, own in stored["order_log"].items()}
-            if not log or log.keys() != stored["scores"].keys():
-                raise ValueError("the scores and the order log are of different agents")
-            return cls(
-                version=str(stored["tradefloor"]),
-                market=market,
-                macro=stored["macro"],
-                interventions=tuple(
-                    Intervention(
-                        whole_number("an intervention's step", item["step"], 0, steps),
-                        whole_number("its origin", item["origin"], -MOST_DAYS, 2 * MOST_DAYS),
-                        Scenario.model_validate(item["scenario"]),
-                    )
-                    for item in stored["interventions"]
-                ),
-                steps=steps,
-                order_log=log,
-                explanations={
-                    label: [
-                        (named, truth) for named, truth in stored["explanations"].get(label, ())
-                    ]
-                    for label in log
-                },
-                closes=closes,
-                state_hash=stored["state_hash"],
-                scores={label: Scorecard.from_dict(stored["scores"][label]) for label in log},
-            )
+    def from_dict(cls, stored: JsonObject) -> Self:
+        market = SimulatedMarket.from_dict(stored["market"])
+        closes = tuple(map(dict, stored["closes"]))
+        whole_days = len(closes) * market.steps_per_day
+        last_step = whole_days + market.steps_per_day - 1
+        steps = whole_number("steps", stored["steps"], whole_days, last_step)
+        log = {label: read_answers(own, steps) for label, own in stored["order_log"].items()}
+        if not log or log.keys() != stored["scores"].keys():
+            raise ValueError("the scores and the order log are of different agents")
+        return cls(
+            version=str(stored["tradefloor"]),
+            market=market,
+            macro=stored["macro"],
+            interventions=tuple(
+                Intervention(
+                    whole_number("an intervention's step", item["step"], 0, steps),
+                    whole_number("its origin", item["origin"], -MOST_DAYS, 2 * MOST_DAYS),
+                    Scenario.model_validate(item["scenario"]),
+                )
+                for item in stored["interventions"]
+            ),
+            steps=steps,
+            order_log=log,
+            explanations={
+                label: [(named, truth) for named, truth in stored["explanations"].get(label, ())]
+                for label in log
+            },
+            closes=closes,
+            state_hash=stored["state_hash"],
+            scores={label: Scorecard.from_dict(stored["scores"][label]) for label in log},
+        )
 
     def _intervene(self, engine: Engine, step: int) -> None:
         for item in self.interventions:

@@ -1,14 +1,12 @@
 """An order log: every answer given in an episode. With the market, it decides all the rest."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import TypeAlias
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from tradefloor.core.canonical import JsonObject
-from tradefloor.core.documents import first_problem
-from tradefloor.core.errors import InputError, TradefloorError, shown, whole_number
+from tradefloor.core.errors import shown, whole_number
 from tradefloor.trading.answer import Answer
 from tradefloor.trading.floor import Floor
 from tradefloor.trading.orders import checked_order
@@ -48,15 +46,3 @@ def read_answer(fields: JsonObject) -> Answer:
         if order.quantity and checked_order(**order.as_dict()) != order:
             raise ValueError(f"{shown(order.as_dict())} is not an order")
     return answer
-
-
-@contextmanager
-def damage_to(place: object) -> Iterator[None]:
-    """Turn whatever goes wrong in reading a stored document into one line about that document."""
-    try:
-        yield
-    except (LookupError, TypeError, AttributeError, ValueError) as error:
-        problem = str(error) if isinstance(error, TradefloorError) else repr(error)
-        if isinstance(error, ValidationError):
-            problem = first_problem(error)[1]
-        raise InputError(f"{place} is damaged ({problem}); restore it from a copy") from None
