@@ -1,7 +1,6 @@
 """What the report holds of one sitting: a market and repeat, with every agent's episode on it."""
 
 from bisect import bisect_right
-from itertools import groupby
 
 import numpy as np
 
@@ -9,8 +8,6 @@ from tradefloor.core.canonical import Json, JsonObject, canonical
 from tradefloor.engine.state import PRICE_FACTORS, UNITS_PER_DOLLAR, Floats
 from tradefloor.integrations.prompt import render_payload
 from tradefloor.recording.transcript import Transcript
-from tradefloor.scenario.model import Scenario, Shock
-from tradefloor.scenario.targets import target_spec
 from tradefloor.studies.folder import Result, RunFolder
 from tradefloor.trading.account import Account
 from tradefloor.trading.floor import Floor
@@ -46,6 +43,7 @@ class Sitting:
 
     def __init__(self, folder: RunFolder) -> None:
         self.problems = 0  # decisions with an error, a failure or an order turned down
+        self.makers: list[tuple[str, str]] = []  # each agent's framework and models
         self._folder = folder
         self._pool = Pool()
         self._episodes: list[JsonObject] = []
@@ -65,7 +63,9 @@ class Sitting:
         for label, card in result.scores.items():
             account = floor.accounts[label]
             rows = [row for row in ledger if row.get("agent") == label]
-            decisions = self._decisions(rows, account, venue, self._transcript(result, label))
+            transcript = self._transcript(result, label)
+            decisions = self._decisions(rows, account, venue, transcript)
+            self.makers += [(label, maker) for maker in _makers(transcript)]
             self._episodes.append(
                 {
                     "agent": label,
@@ -144,34 +144,10 @@ class Sitting:
         return kept | {"shown": render_payload(row["payload"]), "calls": calls}
 
 
-def scenario_events(scenario: Scenario | None, days: int) -> list[JsonObject]:
-    """What the scenario does on each of the first `days` on which it does anything."""
-    items = sorted(scenario.items if scenario else (), key=lambda item: item.at)
-    return [
-        {"day": day, "text": ", ".join(map(_shock_in_words, shocks))}
-        for day, shocks in groupby(items, lambda item: item.at)
-        if day < days
-    ]
-
-
-def _shock_in_words(shock: Shock) -> str:
-    group, _, name = shock.target.partition(".")
-    subject = f"{shock.ticker or shock.sector or group} {name}".replace("_", " ")
-    for obvious in ("macro ", "commodity ", "policy tariff "):
-        if subject.startswith(obvious):
-            subject = subject.partition(" ")[2]
-            break
-    value, is_fraction = shock.value, target_spec(shock.target).unit == "fraction"
-    if isinstance(value, str):
-        change = f"set to {value.replace('_', ' ')}"
-    elif shock.operation == "multiply":
-        change = f"\N{MULTIPLICATION SIGN}{value:g}"
-    elif shock.operation == "add":
-        change = f"{100 * value:+g} points" if is_fraction else f"{value:+g}"
-    else:
-        change = f"set to {100 * value:g}%" if is_fraction else f"set to {value:g}"
-    length = f" {'over' if shock.form == 'ramp' else 'for'} {shock.duration} days"
-    return f"{subject} {change}{length if shock.duration else ''}"
+def _makers(transcript: Transcript) -> list[str]:
+    framework = [transcript.header.get(field) for field in ("framework", "framework_version")]
+    models = {str(call["model"]) for call in transcript.calls.values() if call.get("model")}
+    return [" ".join(map(str, filter(None, framework))), *sorted(models)]
 
 
 def _calendar(venue: Venue, closes: int) -> JsonObject:

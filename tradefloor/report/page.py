@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 import zlib
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -44,6 +45,12 @@ def data_blocks(documents: Iterable[tuple[str, Json]]) -> Markup:
             kind, content = "application/zlib", base64.b64encode(zlib.compress(content, 5))
         blocks.append(f'<script type="{kind}" id="data-{name}">{content.decode()}</script>')
     return Markup("\n".join(blocks))
+
+
+def headline(verdict: str) -> tuple[str, str]:
+    """A verdict's first clause, to be set large, and the rest of it."""
+    first, *rest = re.split(r"[:.](?: |$)", verdict, maxsplit=1)
+    return first, "".join(rest)
 
 
 def _joined(names: Sequence[str]) -> Markup:

@@ -1,6 +1,7 @@
 """What a run was, in a line for the top of its report and in full for the foot."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from tradefloor.core.canonical import JsonObject, digest
 from tradefloor.core.storage import load_document
@@ -28,16 +29,20 @@ def run_facts(run: Run) -> list[str]:
     return list(filter(None, facts))
 
 
-def run_provenance(run: Run, folder: RunFolder) -> list[tuple[str, str]]:
+def run_provenance(
+    run: Run, folder: RunFolder, makers: Iterable[tuple[str, str]]
+) -> list[tuple[str, str]]:
+    """Labels and values. `makers` pairs an agent with its framework, or with a model it called."""
     manifest = load_document(folder.path / "manifest.json", MANIFEST_FORMAT, MANIFEST_VERSION)
     values: dict[str, dict[str, None]] = {}
-    for label, value in _details(run, folder, manifest):
+    agents = ((f"Agent {label}", maker) for label, maker in makers)
+    for label, value in chain(_details(run, manifest), agents):
         if value:
             values.setdefault(label, {})[str(value)] = None
     return [(label, _listed(found)) for label, found in values.items()]
 
 
-def _details(run: Run, folder: RunFolder, manifest: JsonObject) -> Iterator[tuple[str, object]]:
+def _details(run: Run, manifest: JsonObject) -> Iterator[tuple[str, object]]:
     yield "To verify, in the run's folder", "tradefloor verify ."
     yield "Recorded by", f"tradefloor {manifest.get('tradefloor')}"
     # The manifest holds the last hash of every ledger and transcript, so this covers them all.

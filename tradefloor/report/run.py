@@ -9,16 +9,17 @@ from pathlib import Path, PurePosixPath
 from tradefloor.core.canonical import Json, JsonObject
 from tradefloor.core.storage import write_whole
 from tradefloor.engine.state import PRICE_FACTORS
-from tradefloor.report.evidence import FILL_FIELDS, ORDER_FIELDS, Sitting, scenario_events
-from tradefloor.report.page import data_blocks, render_page
+from tradefloor.report.events import shock_events
+from tradefloor.report.evidence import FILL_FIELDS, ORDER_FIELDS, Sitting
+from tradefloor.report.page import data_blocks, headline, render_page
 from tradefloor.report.provenance import run_facts, run_provenance
 from tradefloor.studies import leaderboard
 from tradefloor.studies.folder import Run, RunFolder
-from tradefloor.studies.market import Market, play
+from tradefloor.studies.market import Market, SimulatedMarket, play
 from tradefloor.studies.ranking import Ranking
-from tradefloor.studies.runner import reenact
-from tradefloor.studies.standings import Standing, counts
-from tradefloor.studies.statistics import mean
+from tradefloor.studies.runner import Progress, reenact
+from tradefloor.studies.standings import counts
+from tradefloor.studies.statistics import FEWEST_FOR_INTERVAL, mean
 from tradefloor.trading.scorecard import Scorecard
 from tradefloor.trading.strategies import StrategySpec
 
@@ -35,7 +36,7 @@ Curve = Sequence[float]
 def write_report(
     folder: RunFolder | str | PathLike[str],
     out: str | PathLike[str] | None = None,
-    on_close: Callable[[], None] | None = None,
+    on_close: Progress | None = None,
 ) -> Path:
     """Write a run's report, by default into its folder, and return the file's path.
 
@@ -44,98 +45,114 @@ def write_report(
     folder = folder if isinstance(folder, RunFolder) else RunFolder(folder)
     run = folder.load()
     ranking = Ranking.of(run)
+    reading = _Reading(run, folder, ranking)
+    data = data_blocks(reading.documents(on_close))
     page = render_page(
         "run.html",
         styles=_STYLES,
         scripts=_SCRIPTS,
-        data=data_blocks(_documents(run, folder, ranking, on_close)),
+        data=data,
         facts=run_facts(run),
-        verdict=re.split(r"(?<=[:.]) ", ranking.verdict, maxsplit=1),
+        verdict=headline(ranking.verdict),
         ranking=ranking,
-        position=_interval_scale(ranking.standings),
+        position=_pnl_scale(ranking),
+        lone_results=_lone_results(ranking),
+        fewest_seeds=FEWEST_FOR_INTERVAL,
         words=leaderboard,
-        provenance=run_provenance(run, folder),
+        provenance=run_provenance(run, folder, reading.makers),
     )
     path = folder.file(PurePosixPath(REPORT_NAME)) if out is None else Path(out)
     write_whole(path, page)
     return path
 
 
-def _documents(
-    run: Run, folder: RunFolder, ranking: Ranking, on_close: Callable[[], None] | None
-) -> Iterator[tuple[str, Json]]:
-    """Each sitting, one at a time so that only one is in memory, and then the index of them."""
-    agents = [line.agent for line in ranking.standings]
-    cards: dict[str, list[Scorecard]] = {name: [] for name in run.markets}
-    names = (result.job.market for result in run.results for _ in result.scores)
-    for name, card in zip(names, ranking.scorecards, strict=True):
-        cards[name].append(card)
-    has_repeats = any(result.job.repeat for result in run.results)
-    held: dict[str, Curve] = {}
-    index: list[JsonObject] = []
-    episodes = reenact(run, folder, on_close)
-    for (name, repeat), group in groupby(episodes, lambda episode: episode[0].job[:2]):
-        sitting, market = Sitting(folder), run.markets[name]
-        for result, played in group:
-            sitting.add(result, played.floor)
-        if name not in held:
-            held[name] = _buy_and_hold(market, cards[name], ranking.benchmark)
-        content = sitting.as_dict()
-        events = scenario_events(getattr(market, "scenario", None), content["days"])
-        yield f"sitting-{len(index)}", content | {"benchmark": held[name], "events": events}
-        returns = {c.name: c.return_pct for c in cards[name] if c.repeat == repeat and counts(c)}
-        title = re.sub("^seed-", "seed ", name) + f", repeat {repeat}" * has_repeats
-        index.append(
-            {"market": name, "repeat": repeat, "title": title, "problems": sitting.problems}
-            | {"returns": [returns.get(agent) for agent in agents]}
-        )
-    labels = dict.fromkeys(card.name for card in run.scorecards)
-    summary = {
-        "agents": agents,
-        "colours": [label for label in labels if label != ranking.benchmark],
-        "benchmark": ranking.benchmark,
-        "sittings": index,
-        "mean": _means(run, agents, cards, held) if len(index) > 1 else None,
-        "factors": PRICE_FACTORS,
-        "order_fields": ORDER_FIELDS,
-        "fill_fields": FILL_FIELDS,
-    }
-    yield "run", summary
+class _Reading:
+    """One pass over a run's record. `index` and `makers` are complete once `documents` ends."""
 
+    def __init__(self, run: Run, folder: RunFolder, ranking: Ranking) -> None:
+        self.index: list[JsonObject] = []
+        self.makers: list[tuple[str, str]] = []
+        self._run, self._folder, self._benchmark = run, folder, ranking.benchmark
+        self._agents = [line.agent for line in ranking.standings]
+        self._has_repeats = any(result.job.repeat for result in run.results)
+        self._held: dict[str, Curve] = {}  # buy-and-hold's equity, by market
+        self._counted: dict[str, list[Scorecard]] = {name: [] for name in run.markets}
+        names = (result.job.market for result in run.results for _ in result.scores)
+        for name, card in zip(names, ranking.scorecards, strict=True):
+            if counts(card):
+                self._counted[name].append(card)
 
-def _buy_and_hold(market: Market, cards: list[Scorecard], benchmark: str | None) -> Curve:
-    """The benchmark's equity curve. If it was not entered, it trades the market now."""
-    for card in cards:
-        if card.name == benchmark and counts(card):
-            return card.equity_curve
-    return play(market, {"hold": StrategySpec.hold()}).scores["hold"].equity_curve
+    def documents(self, on_close: Progress | None) -> Iterator[tuple[str, Json]]:
+        """Each sitting in turn, so that only one is in memory, and then the index of them."""
+        episodes = reenact(self._run, self._folder, on_close)
+        for (name, repeat), group in groupby(episodes, lambda episode: episode[0].job[:2]):
+            sitting = Sitting(self._folder)
+            for result, played in group:
+                sitting.add(result, played.floor)
+            content = sitting.as_dict()
+            content["benchmark"] = self._buy_and_hold(name)
+            content["events"] = _events(self._run.markets[name], content["days"])
+            yield f"sitting-{len(self.index)}", content
+            self.index.append(self._entry(name, repeat) | {"problems": sitting.problems})
+            self.makers += sitting.makers
+        labels = dict.fromkeys(card.name for card in self._run.scorecards)
+        summary = {
+            "agents": self._agents,
+            "colours": [label for label in labels if label != self._benchmark],
+            "benchmark": self._benchmark,
+            "sittings": self.index,
+            "mean": self._means(),
+            "factors": PRICE_FACTORS,
+            "order_fields": ORDER_FIELDS,
+            "fill_fields": FILL_FIELDS,
+        }
+        yield "run", summary
 
+    def _entry(self, name: str, repeat: int) -> JsonObject:
+        cards = [card for card in self._counted[name] if card.repeat == repeat]
+        returns = {card.name: card.return_pct for card in cards}
+        return {
+            "market": name,
+            "repeat": repeat,
+            "title": re.sub("^seed-", "seed ", name) + f", repeat {repeat}" * self._has_repeats,
+            "returns": [returns.get(agent) for agent in self._agents],
+        }
 
-def _means(
-    run: Run, agents: list[str], cards: dict[str, list[Scorecard]], held: dict[str, Curve]
-) -> JsonObject | None:
-    """Mean returns day by day, weighed as the leaderboard's are, so that they end at its figures."""
-    lengths = {len(curve) for curve in held.values()}
-    if len(lengths) > 1:
-        return None
+    def _buy_and_hold(self, name: str) -> Curve:
+        """The benchmark's equity curve. If it was not entered, it trades the market now."""
+        if name not in self._held:
+            cards = [card for card in self._counted[name] if card.name == self._benchmark]
+            if not cards:
+                played = play(self._run.markets[name], {"hold": StrategySpec.hold()})
+                cards = [played.scores["hold"]]
+            self._held[name] = cards[0].equity_curve
+        return self._held[name]
 
-    def curve_of(agent: str) -> list[float]:
+    def _means(self) -> JsonObject | None:
+        """Mean returns by day, weighed as the leaderboard's are so that they end at its figures."""
+        lengths = {len(curve) for curve in self._held.values()}
+        if len(self.index) == 1 or len(lengths) > 1:
+            return None
+        days = lengths.pop() - 1
+        first, *others = (_events(market, days) for market in self._run.markets.values())
+        return {
+            "title": f"Mean of {len(self._held):,} seeds" if others else "Mean of the repeats",
+            "curves": [(agent, curve) for agent in self._agents if (curve := self._mean(agent))],
+            "benchmark": _mean_curve([_returns(curve) for curve in self._held.values()]),
+            "events": first if all(events == first for events in others) else [],
+        }
+
+    def _mean(self, agent: str) -> list[float]:
         repeats = (
-            [_returns(card.equity_curve) for card in group if card.name == agent and counts(card)]
-            for group in cards.values()
+            [_returns(card.equity_curve) for card in cards if card.name == agent]
+            for cards in self._counted.values()
         )
         return _mean_curve([_mean_curve(curves) for curves in repeats if curves])
 
-    days = lengths.pop() - 1
-    first, *others = (
-        scenario_events(getattr(market, "scenario", None), days) for market in run.markets.values()
-    )
-    return {
-        "title": f"Mean of {len(held):,} seeds" if others else "Mean of the repeats",
-        "curves": [(agent, curve) for agent in agents if (curve := curve_of(agent))],
-        "benchmark": _mean_curve([_returns(curve) for curve in held.values()]),
-        "events": first if all(events == first for events in others) else [],
-    }
+
+def _events(market: Market, days: int) -> list[JsonObject]:
+    scenario = market.scenario if isinstance(market, SimulatedMarket) else None
+    return shock_events(scenario.items if scenario else (), days)
 
 
 def _returns(equity: Curve) -> list[float]:
@@ -146,8 +163,18 @@ def _mean_curve(curves: Sequence[Curve]) -> list[float]:
     return [mean(values) for values in zip(*curves, strict=True)]
 
 
-def _interval_scale(standings: Sequence[Standing]) -> Callable[[float], str]:
-    """Where a P&L falls across a plot that takes in zero and every interval."""
-    ends = [0.0, *(end for line in standings for end in line.interval or [line.pnl or 0.0])]
+def _pnl_scale(ranking: Ranking) -> Callable[[float], str]:
+    """Where a P&L falls across a plot of zero and the intervals, or else of every episode."""
+    ends = [end for line in ranking.standings for end in line.interval or [line.pnl or 0.0]]
+    ends += [0.0, *(pnl for own in _lone_results(ranking).values() for pnl in own)]
     low, span = min(ends), max(ends) - min(ends) or 1.0
     return lambda pnl: f"{4 + 92 * (pnl - low) / span:.1f}%"
+
+
+def _lone_results(ranking: Ranking) -> dict[str, list[float]]:
+    """Each episode's P&L, for the agents with too few seeds for an interval."""
+    return {
+        line.agent: [c.pnl for c in ranking.scorecards if c.name == line.agent and counts(c)]
+        for line in ranking.standings
+        if line.interval is None
+    }

@@ -87,7 +87,7 @@ function priceCard(sitting, episode, name, fills, frame) {
     [note(h("span.up", {}, "▲"), " bought  ", h("span.down", {}, "▼"), " sold"),
       menu("name", names, name, (index) => adjust({ ticker: sitting.tickers[index] }))],
     chart({
-      ...frame, label: "The price, with each fill", series: [], height: 300, format: figure,
+      ...frame, label: "The price, with each fill", series: [], height: 300, namesEvents: true, format: figure,
       extra: { values: [...bars.flat(), ...fills.map((fill) => fill.price)], marks: priceMarks(bars, fills), readout },
     }));
 }
@@ -138,7 +138,7 @@ async function agents(place) {
   const traded = [...byName].sort(([a], [b]) => values.get(b) - values.get(a));
   const name = sitting.tickers.includes(place.ticker) ? sitting.tickers.indexOf(place.ticker) : traded[0]?.[0] ?? 0;
   const decisionsOf = (day) => ({ view: "decisions", ...placeOf(sitting.index), day, agent });
-  const frame = { days: sitting.days, events: sitting.events, dayName: sitting.dayName, pick: (day) => go(decisionsOf(day)) };
+  const frame = { namesEvents: false, days: sitting.days, events: sitting.events, dayName: sitting.dayName, pick: (day) => go(decisionsOf(day)) };
   const choice = (other) =>
     h("button", { id: `agent-${run.agents.indexOf(other.agent)}`, "aria-pressed": String(other === episode), onclick: () => adjust({ agent: other.agent }) }, agentName(other.agent));
   return () => fill(byId("agents"),

@@ -66,8 +66,8 @@ function endLabels(series, format, left, y, bottom) {
 
 const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
-function eventMarks(events, x, top, bottom, right) {
-  let free = 0;
+function eventMarks(events, x, top, bottom, right, areNamed) {
+  let free = areNamed ? 0 : Infinity;
   return events.map(({ day, text }) => {
     const start = x(day);
     const label = shortened(text, Math.max(Math.floor((right - start) / 6.2), 2));
@@ -84,7 +84,7 @@ function eventMarks(events, x, top, bottom, right) {
  * A chart of `series` ({name, values, colour, dash, isArea}) over `days`.
  * `extra` draws more: {values, marks(x, y), readout(day)}. `pick(day)` hears of a click.
  */
-function chart({ label, series, days, format, height = 190, events = [], dayName, pick, extra, namesLines = false }) {
+function chart({ label, series, days, format, height = 190, events = [], dayName, pick, extra, namesLines = false, namesEvents = true }) {
   const axis = axisTicks([...series.flatMap((line) => line.values), ...(extra?.values ?? [])], height / 42);
   const legend = h("div.legend", {}, series.map((line) => h("span", {}, swatch(line), line.name)));
 
@@ -131,7 +131,7 @@ function chart({ label, series, days, format, height = 190, events = [], dayName
       ]),
       range(Math.ceil(days / every)).map((i) => i * every).filter((day) => x(day + 0.5) + 3.4 * dayName(day).length < width)
         .map((day) => svg("text", { x: x(day + 0.5), y: height - 5, "text-anchor": "middle" }, dayName(day))),
-      eventMarks(events, x, top, bottom, width),
+      eventMarks(events, x, top, bottom, width, namesEvents),
       series.toReversed().map((line) => lineMarks(line, x, y)),
       extra?.marks(x, y),
       labelsEnds && endLabels(series, format, right, y, bottom));

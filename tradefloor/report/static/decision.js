@@ -1,7 +1,7 @@
 // One agent's column in the inspector: what it was shown, did and got, and why prices then moved.
 
 const MOST_ROWS = 200;
-const MOST_MOVES = 4;
+const MOST_MOVES = 3;
 const MOST_FACTORS = 3;
 
 /** Text with each match of the search marked. */
@@ -20,7 +20,10 @@ function longTable(headings, rows) {
 
 function summaryOf(decision) {
   if (decision.failure) return h("p.alert", {}, h("strong", {}, "The provider failed. "), marked(decision.failure));
-  if (decision.error) return h("p.alert", {}, h("strong", {}, "The answer was refused. "), marked(decision.error));
+  if (decision.error) {
+    const [, reason] = decision.error.split(/^DecisionError: /);
+    return h("p.alert", {}, h("strong", {}, reason ? "Answer refused: " : "The agent raised "), marked(reason ?? decision.error));
+  }
   const tally = (label, test) => {
     const number = decision.orders.filter(test).length;
     return number ? [label(number)] : [];
@@ -39,7 +42,7 @@ function summaryOf(decision) {
 }
 
 function shownSection({ tickers, pool }, decision) {
-  if (decision.shown) return section("shown", "Shown", h("pre.sheet", { tabindex: 0 }, marked(decision.shown)));
+  if (decision.shown) return section("shown", "Shown", verbatim(decision.shown));
   const positions = pool[decision.positions];
   return section("shown", "Shown",
     note(`Cash ${dollars(decision.cash)}, net worth ${dollars(decision.net_worth)}`),
@@ -55,7 +58,7 @@ function usageLine({ input_tokens: input, output_tokens: output, cost_usd: cost,
   return [input + output > 0 && `${count(input)} in, ${count(output)} out`, `${figure(seconds, 2)} s`, cost > 0 && dollars(cost, 4)].filter(Boolean).join(" · ");
 }
 
-function callView(call, number, pool) {
+function callView(call, number, pool, answer) {
   const { sent, reply } = readCall(call, pool);
   const instructions = pool[call.instructions];
   const { system, ...settings } = instructions;
@@ -67,18 +70,18 @@ function callView(call, number, pool) {
     h("div.model-call", {},
       h("p.call-head", {}, h("strong", {}, `Call ${number + 1}`), " ", call.model ?? call.seam),
       note(usageLine(call.usage)),
-      reply.map(blockView),
+      reply.map((block) => (block.kind === "text" && block.text === answer ? note("It replied with the answer below.") : blockView(block))),
       h("div.folds", {},
         fold("Request", () => [blocksOf(system, "system").map(blockView), sent.map(blockView), blockView({ kind: "text", role: "settings and tools", text: asText(settings) })]),
         fold("As stored", stored))),
   ];
 }
 
-function callsSection({ pool }, { calls = [], tools = [] }) {
+function callsSection({ pool }, { calls = [], tools = [], answer }) {
   const used = () => tools.map(({ name, arguments: given, result }) =>
     [blockView({ kind: "call", name, text: asLine(given) }), blockView({ kind: "result", name, text: asLine(result) })]);
   return section("calls", "Model and tool calls",
-    calls.length ? calls.map((call, number) => callView(call, number, pool)) : note("None."),
+    calls.length ? calls.map((call, number) => callView(call, number, pool, asText(answer))) : note("None."),
     tools.length > 0 && fold(`${plural(tools.length, "use")} of the market's tools`, used));
 }
 
@@ -120,9 +123,12 @@ function moveView(sitting, episode, day, name, held) {
     h("span.figure", {}, change(value)),
   ];
   const [open, close] = ["open", "close"].map((field) => episode.series(field, name)[day]);
+  // The factors sum to the log return from close to close, so its two parts are in logs too.
+  const afterOpen = 100 * (factors.length ? Math.log(close / open) : close / open - 1);
   return h("div.move", {},
-    h("p", {}, h("strong", {}, sitting.tickers[name]), " ", factors.length > 0 && toned(total, change),
-      h("span.note", {}, ` opened ${price(open)}, closed ${price(close)}`, held !== 0 && `, held ${shares(held)}`)),
+    h("p.row", {}, h("strong", {}, sitting.tickers[name]), toned(factors.length ? total : afterOpen, change),
+      held !== 0 && h("span.note.spacer", {}, `held ${shares(held)}`)),
+    note(factors.length ? `${change(total - afterOpen)} overnight, then ${change(afterOpen)}` : `from ${price(open)} at the open to ${price(close)}`),
     sitting.news.filter((item) => item.day === day && item.ticker === sitting.tickers[name]).map((item) => h("p.headline", {}, item.headline)),
     factors.length > 0 && h("div.factors", {}, bars.map(bar)));
 }
@@ -152,7 +158,7 @@ function decisionColumn(sitting, episode, day, step, isChosen) {
   const equity = episode.card.equity_curve;
   const here = link({ view: "decisions", ...placeOf(sitting.index), day, step, agent: episode.agent });
   const absent = !episode.card.graded && day >= episode.card.days ? "The episode had stopped." : "No decision at this step.";
-  return h("article.decision", { "aria-current": isChosen && "true", "data-agent": episode.agent, style: `--series:${styleOf(episode.agent).colour}` },
+  const column = h("article.decision", { "aria-current": isChosen && "true", "data-agent": episode.agent, style: `--series:${styleOf(episode.agent).colour}` },
     h("header", {},
       h("div.row", {},
         h("h3", {}, episode.agent), flags(episode.card),
@@ -166,4 +172,7 @@ function decisionColumn(sitting, episode, day, step, isChosen) {
       episode.fills.filter((fill) => ids.has(fill.order)),
       episode.fills.filter((fill) => fill.day === day && !todaysIds.has(fill.order))),
     movesSection(sitting, episode, day, orders));
+  // A column is taller than a screen, so each part says whose it is.
+  for (const heading of column.querySelectorAll("h4")) heading.append(h("span", { "aria-hidden": "true" }, episode.agent));
+  return column;
 }

@@ -103,9 +103,7 @@ async function decisions(place) {
     if (matches) search = { key, matches };
   }
   const day = Math.max(0, Math.min(Math.trunc(place.day) || 0, sitting.days - 1));
-  // Agents that call models come first: theirs are the decisions that need reading.
-  const episodes = sitting.episodes.filter(({ agent }) => agent === place.agent || !hiddenAgents.has(agent))
-    .sort((a, b) => b.is_recorded - a.is_recorded);
+  const episodes = sitting.episodes.filter(({ agent }) => agent === place.agent || !hiddenAgents.has(agent));
   const stepsOf = (some) => [...new Set(some.flatMap(({ byDay }) => (byDay.get(day) ?? []).map(({ step }) => step)))].sort((a, b) => a - b);
   const steps = stepsOf(episodes);
   const step = steps.find((other) => String(other) === place.step) ?? stepsOf(episodes.filter(({ agent }) => agent === place.agent))[0] ?? steps[0];

@@ -28,7 +28,7 @@ async function equityCard(index) {
       events: (sitting ?? run.mean).events,
       dayName: sitting?.dayName ?? ((day) => `Day ${day}`),
       format: change,
-      height: 270,
+      height: 250,
       namesLines: true,
       pick: (day) => go({ view: "decisions", ...placeOf(Math.max(index, 0)), day }),
     }));

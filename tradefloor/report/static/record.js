@@ -17,7 +17,8 @@ async function readSitting(index) {
     episode.byDay = Map.groupBy(episode.decisions, (decision) => decision.day);
     episode.series = (field, name) => sitting.pool[episode.tape[field][name]];
   }
-  sitting.episodes.sort((a, b) => run.agents.indexOf(a.agent) - run.agents.indexOf(b.agent));
+  // Agents that call models come first: theirs are the decisions that need reading.
+  sitting.episodes.sort((a, b) => b.is_recorded - a.is_recorded || run.agents.indexOf(a.agent) - run.agents.indexOf(b.agent));
   return sitting;
 }
 
