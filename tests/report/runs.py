@@ -40,7 +40,7 @@ def data(report, name):
 
 
 def scripted(function, **options):
-    return callable_agent(function, instructions=PROMPT, **options)
+    return callable_agent(function, **{"instructions": PROMPT} | options)
 
 
 def buyer(payload):
@@ -59,13 +59,43 @@ def hostile(payload):
     raise ValueError(HOSTILE)
 
 
-def fails_on_day(day, seed_price=None):
+def fails_on_day(day):
     def answer(payload):
-        if payload["day"] == day and seed_price in (None, payload["assets"][0]["price"]):
+        if payload["day"] == day:
             raise tf.ProviderError("the provider answered 503")
         return buyer(payload)
 
     return scripted(answer)
+
+
+class Maker:
+    """Always has the best offer in the first name."""
+
+    def act(self, observation):
+        return {FIRST: [tf.Cancel(), tf.Limit(-100, observation.book(FIRST).bids[0].price + 0.01)]}
+
+
+def two_versions(path):
+    """The new version has a hostile line in its prompt, and sits out day 2."""
+
+    def new(payload):
+        return {"actions": [], "rationale": HOSTILE} if payload["day"] == 2 else buyer(payload)
+
+    versions = {"old": scripted(buyer), "new": scripted(new, instructions=f"{PROMPT}\n{HOSTILE}")}
+    battery = BATTERY
+    first, second = (tf.fingerprint.fingerprint(agent, battery) for agent in versions.values())
+    return first.compare(second)
+
+
+def two_branches():
+    world = tf.World(seed=7, universe=UNIVERSE, agent=tf.StrategySpec.momentum())
+    world.run(days=3)
+    control, shock = world.fork("control", "shock")
+    agreement = tf.agree(control, shock)
+    shock.apply(tf.Scenario().shock("commodity.oil", multiply=2, at=1, duration=3), at=0)
+    for branch in (control, shock):
+        branch.run(days=5)
+    return tf.compare(control, shock, agreement=agreement)
 
 
 def research(symbol: str) -> str:

@@ -18,8 +18,15 @@ def report(
     ] = None,
 ) -> None:
     """Rebuild a run's report from its record. No agent's code runs."""
-    from tradefloor.report import write_report
+    from tradefloor import desk
+    from tradefloor.desk.folder import is_desk_run
+    from tradefloor.report.desk import write_desk_report
+    from tradefloor.report.run import REPORT_NAME, write_report
 
-    with progress_bar("Reading the record", None) as advance:
-        path = write_report(open_folder(folder), out, advance)
+    path = out or folder / REPORT_NAME
+    if is_desk_run(folder):
+        write_desk_report(desk.verify(folder), path)
+    else:
+        with progress_bar("Reading the record", None) as advance:
+            write_report(open_folder(folder), path, advance)
     print_note(f"Wrote {path}")

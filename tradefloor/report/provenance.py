@@ -6,7 +6,7 @@ from itertools import chain
 from tradefloor.core.canonical import JsonObject, digest
 from tradefloor.core.storage import load_document
 from tradefloor.studies.folder import MANIFEST_FORMAT, MANIFEST_VERSION, Run, RunFolder
-from tradefloor.studies.leaderboard import counted
+from tradefloor.studies.wording import counted
 from tradefloor.studies.market import SimulatedMarket
 
 _MOST_LISTED = 12

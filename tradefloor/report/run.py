@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from os import PathLike
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from tradefloor.core.canonical import Json, JsonObject
 from tradefloor.core.storage import write_whole
@@ -13,7 +13,7 @@ from tradefloor.report.events import shock_events
 from tradefloor.report.evidence import FILL_FIELDS, ORDER_FIELDS, Sitting
 from tradefloor.report.page import data_blocks, headline, render_page
 from tradefloor.report.provenance import run_facts, run_provenance
-from tradefloor.studies import leaderboard
+from tradefloor.studies import wording
 from tradefloor.studies.folder import Run, RunFolder
 from tradefloor.studies.market import Market, SimulatedMarket, play
 from tradefloor.studies.ranking import Ranking
@@ -58,10 +58,10 @@ def write_report(
         position=_pnl_scale(ranking),
         lone_results=_lone_results(ranking),
         fewest_seeds=FEWEST_FOR_INTERVAL,
-        words=leaderboard,
+        words=wording,
         provenance=run_provenance(run, folder, reading.makers),
     )
-    path = folder.file(PurePosixPath(REPORT_NAME)) if out is None else Path(out)
+    path = Path(out or folder.path / REPORT_NAME)
     write_whole(path, page)
     return path
 
