@@ -75,14 +75,15 @@ class Maker:
         return {FIRST: [tf.Cancel(), tf.Limit(-100, observation.book(FIRST).bids[0].price + 0.01)]}
 
 
-def two_versions(path):
+def two_versions():
     """The new version has a hostile line in its prompt, and sits out day 2."""
 
     def new(payload):
         return {"actions": [], "rationale": HOSTILE} if payload["day"] == 2 else buyer(payload)
 
     versions = {"old": scripted(buyer), "new": scripted(new, instructions=f"{PROMPT}\n{HOSTILE}")}
-    battery = BATTERY
+    market = {"universe": UNIVERSE, "days": 4}
+    battery = tf.Battery("small", {"one": market | {"seed": 1}, "two": market | {"seed": 2}})
     first, second = (tf.fingerprint.fingerprint(agent, battery) for agent in versions.values())
     return first.compare(second)
 
@@ -108,6 +109,42 @@ def researching_model(asked):
     if not asked.results:
         return [Call("research", {"symbol": FIRST})]
     return buyer({"day": re.search(r"Day (\d+)", asked.text)[1]})
+
+
+def client_agents(provider):
+    """Plain functions that call a provider's own client, whole or streamed, with one tool."""
+    from anthropic import Anthropic
+    from openai import OpenAI
+
+    def with_openai(payload, text):
+        client = OpenAI(base_url=provider.base_url, api_key="placeholder")
+        messages = [{"role": "system", "content": PROMPT}, {"role": "user", "content": text}]
+        while True:
+            with client.chat.completions.stream(model="gpt-4o-mini", messages=messages) as stream:
+                message = stream.get_final_completion().choices[0].message
+            if not message.tool_calls:
+                return message.content
+            (call,) = message.tool_calls
+            result = research(**json.loads(call.function.arguments))
+            messages.append(message.model_dump(exclude_none=True))
+            messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+
+    def with_anthropic(payload, text):
+        client = Anthropic(base_url=provider.url, api_key="placeholder")
+        messages = [{"role": "user", "content": text}]
+        while True:
+            request = {"model": "claude", "max_tokens": 99, "system": PROMPT, "messages": messages}
+            with client.messages.stream(**request) as stream:
+                (block,) = stream.get_final_message().content
+            if block.type == "text":
+                return block.text
+            use = {"type": "tool_use", "id": block.id, "name": block.name, "input": block.input}
+            result = {"type": "tool_result", "tool_use_id": block.id}
+            messages.append({"role": "assistant", "content": [use]})
+            content = [result | {"content": research(**block.input)}]
+            messages.append({"role": "user", "content": content})
+
+    return {"openai": callable_agent(with_openai), "anthropic": callable_agent(with_anthropic)}
 
 
 def framework_agents(provider):

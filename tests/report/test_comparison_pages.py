@@ -8,7 +8,7 @@ from tradefloor.report import save_page
 
 
 def test_the_versions_page_maps_each_difference_and_shows_the_prompts_change(tmp_path):
-    page = save_page(two_versions(tmp_path), tmp_path / "diff.html")
+    page = save_page(two_versions(), tmp_path / "diff.html")
     for market in data(page, "markets"):
         (difference,) = market["differences"]
         assert (market["days"], difference["day"]) == (4, 2)

@@ -2,8 +2,7 @@
 // of blocks {kind, role, name, text}, by the fields that they have in common and not by their maker.
 // Whatever it cannot read is shown as JSON, and the call as stored is always one click away.
 
-const CONTAINERS = ["body", "json", "data", "choices", "message", "messages", "generations", "candidates",
-  "output", "input", "parts", "response", "result", "answer"];
+const CONTAINERS = ["choices", "message", "messages", "generations", "candidates", "output", "parts", "response"];
 const ROLES = { human: "user", ai: "assistant", model: "assistant", request: "user", response: "assistant",
   developer: "system", "system-prompt": "system", "user-prompt": "user", "retry-prompt": "user",
   system: "system", user: "user", assistant: "assistant" };
@@ -58,18 +57,15 @@ function knownBlocks(item, outerRole) {
     // LangChain keeps a tool call both in the content and beside it.
     return [...blocks, ...blocksOf(item.tool_calls, role).filter((call) => !blocks.some((block) => block.id && block.id === call.id))];
   }
-  if (typeof item.text === "string" && !item.message) return blocksOf(item.text, role);
-  for (const key of CONTAINERS) {
-    const inner = key === "body" && typeof item.body === "string" ? bodyOf(item.body) : item[key];
-    if (typeof inner === "object" && inner !== null) return blocksOf(inner, role);
-  }
-  return null;
+  if (typeof item.text === "string" && "content_type" in item) return blocksOf(bodyOf(item.text), role);
+  const inner = CONTAINERS.map((key) => item[key]).find((value) => typeof value === "object" && value !== null);
+  return inner || typeof item.text === "string" ? blocksOf(inner ?? item.text, role) : null;
 }
 
 /** An HTTP body as JSON. A stream of events is put together into the message that it spells. */
 function bodyOf(text) {
   const events = [...text.matchAll(/^data: ?(.*)$/gm)].map((match) => parsed(match[1])).filter(isObject);
-  if (!events.length) return parsed(text) ?? [text];
+  if (!events.length) return parsed(text) ?? text;
   const whole = events.findLast((event) => event.response?.output?.length);
   if (whole) return whole.response;
   const message = { role: "assistant", content: "", reasoning_content: "", tool_calls: [] };
@@ -85,10 +81,10 @@ function bodyOf(text) {
     for (const piece of delta.tool_calls ?? []) addToCall(piece.index, piece.id, piece.function?.name, piece.function?.arguments);
     if (opened?.name || delta.partial_json) addToCall(index, opened?.id, opened?.name, delta.partial_json);
   }
-  return message;
+  return message.content || message.tool_calls.length ? message : events;
 }
 
-/** A call's request and reply as blocks. A tool's result is named after the call that asked for it. */
+/** A call's request and reply as blocks. A call that counts for no model is a tool's own HTTP request. */
 function readCall(call, pool) {
   const read = (value, role) => {
     try {
@@ -97,6 +93,11 @@ function readCall(call, pool) {
       return [{ kind: "text", role, text: asText(value) }]; // a field that we know, holding something else
     }
   };
+  if (call.seam === "function") return { sent: [], reply: [{ kind: "text", role: "returned", text: asText(call.response) }] };
+  if (!call.usage.calls) {
+    const asked = { kind: "call", name: pool[call.instructions].route, text: call.conversation.map((place) => asLine(pool[place])).join("\n") };
+    return { sent: [], reply: [asked, { kind: "result", name: call.response?.status, text: asText(call.response?.text ?? call.response) }] };
+  }
   const sent = call.conversation.flatMap((place) => read(pool[place], "user"));
   for (const block of sent.filter(({ kind }) => kind === "result")) {
     block.name ??= sent.find((other) => other.kind === "call" && other.id === block.id)?.name;
