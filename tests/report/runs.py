@@ -93,7 +93,7 @@ def two_branches():
     world.run(days=3)
     control, shock = world.fork("control", "shock")
     agreement = tf.agree(control, shock)
-    shock.apply(tf.Scenario().shock("commodity.oil", multiply=2, at=1, duration=3), at=0)
+    shock.apply(tf.Scenario().shock("commodity.oil", multiply=2, duration=3), at=1)
     for branch in (control, shock):
         branch.run(days=5)
     return tf.compare(control, shock, agreement=agreement)

@@ -136,7 +136,7 @@ def test_hostile_text_stays_text(page, mixed):
         visit(page, mixed, f"view=decisions&day={day}&q=img")
         expect(column(page, "hostile")).to_contain_text("<img src=x")
         assert page.locator("img, main script").count() == 0
-        assert "\u202e" not in page.locator("body").text_content()
+        assert "\u202e" not in page.inner_html("main")
     assert page.evaluate("window.pwned") is None
 
 
