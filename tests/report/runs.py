@@ -32,6 +32,20 @@ def record(path, agents, *, seeds=(1, 2), days=4, repeats=1, shared=False, **set
     return folder
 
 
+def backtest(path):
+    """Thirty days of two names, the second of which lists on the tenth."""
+    rows = ["date,ticker,open,high,low,close,volume"]
+    for day in range(1, 31):
+        for ticker, price in ((FIRST, 100 + day % 7), ("LATE", 50 - day / 2)):
+            if ticker == FIRST or day >= 10:
+                bar = f"{price},{price + 2},{price - 1},{price + 1},100000"
+                rows.append(f"2024-01-{day:02},{ticker},{bar}")
+    (path / "bars.csv").write_text("\n".join(rows))
+    agents = {"buyer": scripted(buyer), "hold": tf.StrategySpec.hold()}
+    tf.run_backtest(agents, path / "bars.csv", history_days=2, out=path / "run")
+    return path / "run"
+
+
 def data(report, name):
     """One of the documents in a page."""
     pattern = f'<script type="application/(\\w+)" id="data-{name}">(.*?)</script>'

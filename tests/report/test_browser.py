@@ -175,6 +175,14 @@ def test_ten_thousand_decisions_open_without_being_read(page, tmp_path):
     expect(page.locator("#matches h2")).to_have_text("10,000 decisions found")
 
 
+def test_a_backtest_is_shown_by_date(page, tmp_path):
+    address = write_report(runs.backtest(tmp_path)).as_uri()
+    for place in ("view=overview", "view=agents&ticker=LATE", "view=decisions&day=2"):
+        visit(page, address, place)
+        expect(page.locator("main > :visible")).to_contain_text("2024-01-")
+        assert not re.search("NaN|undefined|Infinity", page.inner_html("main")), place
+
+
 def test_the_map_of_two_versions_opens_a_difference(page, tmp_path):
     page.goto(save_page(runs.two_versions(), tmp_path / "diff.html").as_uri())
     page.get_by_role("link", name="two, day 2").click()

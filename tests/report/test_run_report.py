@@ -131,3 +131,13 @@ def test_a_shared_market_names_the_other_side_of_a_trade(tmp_path):
     agents = {"maker": runs.Maker(), "buyer": scripted(runs.buyer)}
     report = write_report(record(tmp_path, agents, seeds=[1], shared=True))
     assert "maker" in {fill[-1] for fill in episode(report, "buyer")["fills"]}
+
+
+def test_a_backtest_has_dates_and_no_attribution(tmp_path):
+    report = write_report(runs.backtest(tmp_path))
+    sitting, tape = data(report, "sitting-0"), episode(report, "buyer")["tape"]
+    assert sitting["dates"][-1] == "2024-01-30"
+    assert tape.keys() == {"open", "high", "low", "close"}
+    late = sitting["pool"][tape["close"][sitting["tickers"].index("LATE")]]
+    closes = dict(zip(sitting["dates"], late, strict=True))
+    assert (closes["2024-01-09"], closes["2024-01-10"]) == (None, 46)

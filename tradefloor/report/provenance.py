@@ -50,8 +50,10 @@ def _details(run: Run, manifest: JsonObject) -> Iterator[tuple[str, object]]:
     for market in manifest["markets"].values():
         yield "Seeds", market.get("seed")
         yield "Preset", "preset" in market and f"{market['preset']} {market['preset_digest']}"
-        terms = sorted(market.get("rules", {}).items())
-        yield "Account rules", ", ".join(f"{name}={value}" for name, value in terms)
+        yield "Bars", "bars" in market and "{first} to {last}, {bars}".format_map(market)
+        for label, field in (("Account rules", "rules"), ("Terms of trade", "terms")):
+            terms = sorted(market.get(field, {}).items())
+            yield label, ", ".join(f"{name}={value}" for name, value in terms)
     for market in run.markets.values():
         if isinstance(market, SimulatedMarket) and market.scenario:
             yield "Scenario", f"{market.scenario.name} {market.scenario.fingerprint}"

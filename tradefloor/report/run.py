@@ -6,6 +6,7 @@ from itertools import groupby
 from os import PathLike
 from pathlib import Path
 
+from tradefloor.backtest.market import MARKET_READERS
 from tradefloor.core.canonical import Json, JsonObject
 from tradefloor.core.storage import write_whole
 from tradefloor.engine.state import PRICE_FACTORS
@@ -42,7 +43,7 @@ def write_report(
 
     Each episode is run again from the record, so a folder that fails `verify` gets no report.
     """
-    folder = folder if isinstance(folder, RunFolder) else RunFolder(folder)
+    folder = folder if isinstance(folder, RunFolder) else RunFolder(folder, MARKET_READERS)
     run = folder.load()
     ranking = Ranking.of(run)
     reading = _Reading(run, folder, ranking)
