@@ -5,7 +5,7 @@ from bisect import bisect_right
 import numpy as np
 
 from tradefloor.core.canonical import Json, JsonObject, canonical
-from tradefloor.engine.state import PRICE_FACTORS, UNITS_PER_DOLLAR, Floats
+from tradefloor.engine.state import PRICE_FACTORS, TICKS_PER_DAY, UNITS_PER_DOLLAR, Floats
 from tradefloor.integrations.prompt import render_payload
 from tradefloor.recording.transcript import Transcript
 from tradefloor.studies.folder import Result, RunFolder
@@ -18,7 +18,7 @@ from tradefloor.trading.venue import Venue
 # Orders and fills are most of a page, so each is a list with these fields. Money is in dollars.
 ORDER_FIELDS = ("id", "ticker", "quantity", "kind", "verdict", "accepted", "reason", "prices")
 FILL_FIELDS = (
-    *("order", "day", "minute", "name", "quantity"),
+    *("order", "day", "tick", "name", "quantity"),
     *("price", "slippage", "commission", "counterparty"),
 )
 _ORDER_PRICES = ("limit_price", "stop_price", "take_profit", "stop_loss")
@@ -153,6 +153,8 @@ def _makers(transcript: Transcript) -> list[str]:
 def _calendar(venue: Venue, closes: int) -> JsonObject:
     calendar: JsonObject = {
         "tickers": venue.tickers,
+        # A simulated tick is a minute. On real prices it is a bar, and days differ in length.
+        "minutes": TICKS_PER_DAY if isinstance(venue, SimulatedVenue) else None,
         "news": [item._asdict() for item in venue.news(closes)],
     }
     if closes and "date" in venue.macro(0):

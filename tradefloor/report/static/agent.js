@@ -2,7 +2,6 @@
 
 const MOST_CANDLES = 150;
 const MOST_NAMES_LISTED = 100;
-const MINUTES_A_DAY = 390;
 
 const slippageOf = (fills) => sum(fills.map((fill) => fill.slippage));
 const valueOf = (fills) => sum(fills.map((fill) => Math.abs(fill.quantity) * fill.price));
@@ -49,7 +48,7 @@ function riskCards(sitting, episode, frame) {
     card("Exposure", note("as a share of net worth"), chart({ ...frame, label: "Exposure", series: exposure, format: percent })));
 }
 
-function priceMarks(bars, fills) {
+function priceMarks(bars, fills, minutes) {
   const [open, high, low, close] = bars;
   const largest = fills.reduce((most, fill) => Math.max(most, Math.abs(fill.quantity)), 1);
   return (x, y) => {
@@ -57,10 +56,10 @@ function priceMarks(bars, fills) {
     const candle = (day) => svg(close[day] < open[day] ? "g.candle.fell" : "g.candle", {},
       svg("line", { x1: x(day + 0.5), x2: x(day + 0.5), y1: y(high[day]), y2: y(low[day]) }),
       svg("rect", { x: x(day + 0.5) - width / 2, width, y: y(Math.max(open[day], close[day])), height: Math.abs(y(open[day]) - y(close[day])) || 1 }));
-    const triangle = ({ day, minute, quantity, price }) => {
+    const triangle = ({ day, tick, quantity, price }) => {
       const size = 3.5 + 3.5 * Math.sqrt(Math.abs(quantity) / largest);
       const rise = size * Math.sign(quantity);
-      return `M${x(day + 0.15 + 0.7 * Math.min(minute / MINUTES_A_DAY, 1)).toFixed(1)} ${(y(price) - rise).toFixed(1)}l${size} ${1.8 * rise}h${-2 * size}z`;
+      return `M${x(day + (minutes ? 0.15 + (0.7 * tick) / minutes : 0.5)).toFixed(1)} ${(y(price) - rise).toFixed(1)}l${size} ${1.8 * rise}h${-2 * size}z`;
     };
     return [
       close.length <= MOST_CANDLES
@@ -88,7 +87,7 @@ function priceCard(sitting, episode, name, fills, frame) {
       menu("name", names, name, (index) => adjust({ ticker: sitting.tickers[index] }))],
     chart({
       ...frame, label: "The price, with each fill", series: [], height: 300, namesEvents: true, format: figure,
-      extra: { values: [...bars.flat(), ...fills.map((fill) => fill.price)], marks: priceMarks(bars, fills), readout },
+      extra: { values: [...bars.flat(), ...fills.map((fill) => fill.price)], marks: priceMarks(bars, fills, sitting.minutes), readout },
     }));
 }
 

@@ -103,7 +103,8 @@ function ordersSection({ orders }) {
 }
 
 function fillsSection(sitting, day, own, earlier) {
-  const when = (fill) => [fill.day !== day && `${sitting.dayName(fill.day)}, `, fill.minute ? `min ${fill.minute}` : "open", fill.counterparty && `, with ${fill.counterparty}`];
+  const time = (tick) => (!sitting.minutes ? `bar ${tick + 1}` : tick ? `min ${tick}` : "open");
+  const when = (fill) => [fill.day !== day && `${sitting.dayName(fill.day)}, `, time(fill.tick), fill.counterparty && `, with ${fill.counterparty}`];
   const list = (fills) => longTable(["Name", "#Shares", "#Price", "#Slippage", "#When"], fills.map((fill) =>
     [sitting.tickers[fill.name], side(fill.quantity), price(fill.price), dollars(fill.slippage), when(fill)]));
   return section("filled", "Fills", own.length ? list(own) : note("None."), earlier.length > 0 && [note("From the orders of earlier days:"), list(earlier)]);
