@@ -1,0 +1,44 @@
+"""Run the golden runs twice, and hold them to the committed digests."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from tests.gate.golden import RUNS
+from tests.gate.pins import departures, pin
+from tradefloor.core.canonical import pretty
+from tradefloor.core.errors import TradefloorError
+from tradefloor.studies.gate import run_twice
+
+DIGESTS = Path(__file__).with_name("digests.json")
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.gate", description=__doc__)
+    parser.add_argument("runs", nargs="*", help=f"any of {', '.join(RUNS)}; all by default")
+    parser.add_argument("--update", action="store_true", help="commit to today's digests")
+    arguments = parser.parse_args()
+    names = arguments.runs or list(RUNS)
+    if unknown := set(names) - RUNS.keys():
+        parser.error(f"there is no golden run {unknown.pop()!r}")
+    try:
+        outputs = run_twice(["-m", "tests.gate.golden", *names])
+    except TradefloorError as error:
+        sys.exit(f"The replay gate failed: {error}")
+    pins = json.loads(DIGESTS.read_bytes())
+    others = {name: pins.pop(name) for name in list(pins) if name.split("/")[0] not in names}
+    changes = list(departures(outputs, pins))
+    print(*changes, sep="\n", end="\n" * bool(changes))
+    if arguments.update:
+        today = {name: pin(content) for name, content in outputs.items()}
+        DIGESTS.write_bytes(pretty(today | (others if arguments.runs else {})).encode())
+        print(f"Updated {len(changes)} of {len(outputs)} digests.")
+    elif changes:
+        sys.exit("The replay gate failed. If the change is meant, run: make update-gate")
+    else:
+        print(f"The replay gate passed: {len(outputs)} outputs, the same twice and as committed.")
+
+
+if __name__ == "__main__":
+    main()

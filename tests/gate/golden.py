@@ -1,0 +1,121 @@
+"""The golden runs. `python -m tests.gate.golden NAME... FOLDER` writes their outputs there."""
+
+import os
+import sys
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import tradefloor as tf
+from tests import conftest  # noqa: F401 (model clients get a loopback address)
+from tests.backtest.samples import events, wander, weekdays, write
+from tradefloor.backtest.market import MARKET_READERS
+from tradefloor.engine.preset import preset_names
+from tradefloor.scenario.model import packaged_scenarios
+from tradefloor.studies.entrants import Entrant, baselines
+from tradefloor.studies.evaluation import simulated_market
+from tradefloor.studies.folder import RunFolder
+from tradefloor.studies.gate import WORKERS
+from tradefloor.studies.gate_replay import write_outputs, write_replay, write_rows
+from tradefloor.studies.plan import Plan
+from tradefloor.studies.runner import run_plan
+from tradefloor.studies.spread import Spread
+
+ROOT = Path(__file__).parents[2]
+
+
+class EveryOrder:
+    """Sends each kind of order in turn, on alternate sides, close to the price."""
+
+    def act(self, seen):
+        ticker = seen.tickers[seen.step % 2]
+        side, price = (1, -1)[seen.step // 6 % 2], seen.price(ticker)
+        better, worse = (round(price * (1 + side * move), 2) for move in (-0.004, 0.004))
+        orders = (
+            side * 300,
+            tf.Limit(side * 500, better),
+            tf.Stop(side * 200, worse),
+            tf.StopLimit(side * 200, worse, worse),
+            tf.Bracket(side * 400, worse, better),
+            tf.Cancel(),
+        )
+        return {ticker: orders[seen.step % 6]}
+
+
+def universe():
+    """Enough names to fill a vector register and leave some over."""
+    return tf.Universe.random(19, seed=111, bonds=True)
+
+
+def untraded(output, scratch):
+    def days(preset, count, scenario=None):
+        engine = tf.Engine(seed=42, universe=universe(), model=preset)
+        if scenario:
+            tf.Scenario.load(scenario).starting_at(1).apply(engine)
+        for day in range(count):
+            engine.run_days(1)
+            figures = {"prices": engine.prices().tolist(), "macro": engine.macro()}
+            yield {"type": "close", "day": day, "state": engine.state_hash()} | figures
+
+    for preset in preset_names():
+        write_rows(output / f"{preset}.jsonl", days(preset, 252))
+        for scenario in packaged_scenarios():
+            write_rows(output / preset / f"{scenario}.jsonl", days(preset, 10, scenario))
+
+
+def shared_world(output, scratch):
+    agents = {"orders": EveryOrder(), "twin": EveryOrder(), "momentum": tf.StrategySpec.momentum()}
+    market = simulated_market(seed=7, universe=universe(), days=4, commission_bps=1)
+    makers = {label: partial(agents.get, label) for label in agents}
+    folder = RunFolder(scratch)
+    run = run_plan(Plan({"seed-7": market}, makers, shared_market=True), folder=folder)
+    write_outputs(run, folder, output)
+    control, shock = tf.World(seed=7, universe=universe(), agents=agents).run(2).fork("a", "b")
+    branches = control.run(2), shock.apply("liquidity_crisis", at=0).run(2)
+    cards = [card.as_dict() for branch in branches for card in branch.scores.values()]
+    write_rows(output / "branches.jsonl", cards)
+
+
+def reference_agents(output, scratch):
+    settings = {"universe": universe(), "days": 3, "steps_per_day": 2, "history_days": 3}
+    markets = {f"seed-{seed}": simulated_market(seed=seed, **settings) for seed in (1, 2)}
+    plan = Plan(markets, {name: Entrant(name, ROOT) for name in baselines()})
+    folder = RunFolder(scratch)
+    run = run_plan(plan, Spread(workers=int(os.environ[WORKERS])), folder=folder)
+    write_outputs(run, folder, output)
+
+
+def recordings(output, scratch):
+    """A real model's answers, replayed through each framework."""
+    write_replay(ROOT / "examples/integrations/experiment.yaml", None, output)
+
+
+def bars():
+    dates = weekdays(40)
+    return wander("A", dates) + wander("B", dates[:9] + dates[11:], 2) + wander("C", dates[15:], 3)
+
+
+def backtest(output, scratch):
+    agents = {"orders": EveryOrder(), "momentum": tf.StrategySpec.momentum()}
+    tf.run_backtest(agents, write(scratch, bars()), mask=True, out=scratch)
+    folder = RunFolder(scratch, MARKET_READERS)
+    write_outputs(folder.load(), folder, output)
+
+
+def paper(output, scratch):
+    clock = tf.ReplayClock(1.8e9)
+    tf.paper_trade(EveryOrder(), events(bars()), tickers=list("ABC"), out=scratch, clock=clock)
+    folder = RunFolder(scratch, MARKET_READERS)
+    write_outputs(folder.load(), folder, output)
+
+
+RUNS = {
+    run.__name__: run
+    for run in (untraded, shared_world, reference_agents, recordings, backtest, paper)
+}
+
+if __name__ == "__main__":
+    *names, outputs = sys.argv[1:]
+    for name in names:
+        with TemporaryDirectory() as scratch:
+            RUNS[name](Path(outputs, name), Path(scratch))
