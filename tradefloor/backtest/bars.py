@@ -127,10 +127,16 @@ class Bars:
         return cls(tickers, times, values)
 
 
+def ticker_problem(ticker: object) -> str | None:
+    if isinstance(ticker, str) and ticker.isprintable() and 0 < len(ticker) <= 64:
+        return None
+    return f"{shown(ticker)} cannot be a ticker; use 1 to 64 plain characters"
+
+
 def checked_tickers(tickers: list[str]) -> tuple[str, ...]:
     for ticker in tickers:
-        if not isinstance(ticker, str) or not ticker.isprintable() or not 0 < len(ticker) <= 64:
-            raise InputError(f"{shown(ticker)} cannot be a ticker; use 1 to 64 plain characters")
+        if problem := ticker_problem(ticker):
+            raise InputError(problem)
     if not 0 < len(tickers) <= MOST_NAMES:
         raise InputError(f"there are {len(tickers):,} tickers; give from 1 to {MOST_NAMES:,}")
     return tuple(sorted(set(tickers)))

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.dtypes import StringDType
 
-from tradefloor.backtest.bars import CLOSE, VOLUME, first_impossible
+from tradefloor.backtest.bars import CLOSE, VOLUME, first_impossible, ticker_problem
 from tradefloor.backtest.times import DateOrder, Stamps, read_times
 from tradefloor.core.errors import InputError, require
 from tradefloor.core.tables import MOST_CELLS, MOST_ROWS, DecimalMark, Table, heading, read_table
@@ -105,8 +105,9 @@ def _rows(table: Table, ticker: str, order: DateOrder | None, decimal: DecimalMa
     if "adjusted" in found:
         _adjust(table, values, numbers[:, -1])
     tickers = table.texts(found["ticker"]) if "ticker" in found else [ticker] * len(table)
-    if "" in tickers:
-        raise InputError(f"{table.place(tickers.index(''))} has no ticker; fill it in")
+    for name in dict.fromkeys(tickers):
+        if problem := ticker_problem(name):
+            raise InputError(f"{table.place(tickers.index(name))}: {problem}")
     return Rows(table, tickers, stamps, values, "adjusted" in found)
 
 

@@ -48,28 +48,31 @@ def read_times(
     """`place` names a row. `order` settles dates such as 01/02/2024."""
     if order is not None and order not in _NUMBERED:
         raise InputError(unknown("date order", order, _NUMBERED))
-    rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
-    date_texts, clock_texts = zip(*map(_split, rows), strict=True)
+    # A million times have only a few thousand dates and times of day, so each is read once.
+    dates: dict[str, int] = {}  # the first row that has each
+    clocks: dict[str, int] = {}
+    date_rows, clock_rows = [], []
+    for row, (day, clock) in enumerate(map(_split, texts)):
+        date_rows.append(dates.setdefault(day, row))
+        clock_rows.append(clocks.setdefault(clock, row))
 
-    def refusal(parts: Sequence[str], part: str, problem: str) -> InputError:
-        text = list(rows)[parts.index(part)]
-        return InputError(f"{place(texts.index(text))}: {shown(text)} {problem}")
+    def refusal(row: int, problem: str) -> InputError:
+        return InputError(f"{place(row)}: {shown(texts[row])} {problem}")
 
-    days = _days(list(dict.fromkeys(date_texts)), order, partial(refusal, date_texts))
-    clocks = {text: _clock(text) for text in dict.fromkeys(clock_texts)}
-    for text in (text for text, clock in clocks.items() if clock is None):
-        raise refusal(clock_texts, text, "has no such time of day; write it like 09:30:00")
-    seconds, offsets = np.array([clocks[text] for text in clock_texts]).T
-    local = (DAY * np.array([days[text] for text in date_texts]) + seconds).astype("datetime64[s]")
-    spread = np.array([rows[text] for text in texts])
-    return Stamps(local[spread], offsets[spread])
+    days, seconds, offsets = np.zeros((3, len(texts)), np.int64)
+    days[list(dates.values())] = _days(dates, order, refusal)
+    for text, row in clocks.items():
+        if (reading := _clock(text.lstrip("T "))) is None:
+            raise refusal(row, "has no such time of day; write it like 09:30:00")
+        seconds[row], offsets[row] = reading
+    local = (DAY * days[date_rows] + seconds[clock_rows]).astype("datetime64[s]")
+    return Stamps(local, offsets[clock_rows])
 
 
 def _split(text: str) -> tuple[str, str]:
     """The date and the time of day."""
-    if (colon := text.find(":")) > 0:
-        start = max(colon - 2, 0)
-        return text[:start].rstrip("T, "), text[start:].lstrip("T ")
+    if (hour := text.find(":") - 2) > 0:
+        return text[:hour], text[hour:]
     if unix := _UNIX_TIME.fullmatch(text):
         day, _, clock = str(np.datetime64(int(unix[1]), "s")).partition("T")
         return day, f"{clock}Z"
@@ -84,9 +87,10 @@ def _spellings(order: DateOrder | None, is_dotted: bool) -> list[Callable[[str],
 
 
 def _days(
-    texts: list[str], order: DateOrder | None, refusal: Callable[[str, str], InputError]
-) -> dict[str, int]:
+    dates: dict[str, int], order: DateOrder | None, refusal: Callable[[int, str], InputError]
+) -> list[int]:
     """Each date as days since 1970."""
+    texts, rows = [text.rstrip("T, ") for text in dates], list(dates.values())
     readings = []
     for spelling in _spellings(order, "." in texts[0]):
         reading: list[date] = []
@@ -96,13 +100,13 @@ def _days(
     best = max(readings, key=len)
     if len(best) < len(texts):
         problem = "is not a date, or not spelt like those above it; write it like 2024-01-31"
-        raise refusal(texts[len(best)], problem)
+        raise refusal(rows[len(best)], problem)
     for rival in (reading for reading in readings if len(reading) == len(texts)):
-        for text, one, other in zip(texts, best, rival, strict=True):
+        for row, one, other in zip(rows, best, rival, strict=True):
             if one != other:
                 remedy = "say which with --date-order (date_order= in Python): dmy, mdy or ymd"
-                raise refusal(text, f"is ambiguous: it could be {one} or {other}; {remedy}")
-    return {text: (day - _EPOCH).days for text, day in zip(texts, best, strict=True)}
+                raise refusal(row, f"is ambiguous: it could be {one} or {other}; {remedy}")
+    return [(day - _EPOCH).days for day in best]
 
 
 def _written_date(pattern: str, text: str) -> date:

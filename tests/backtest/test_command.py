@@ -1,0 +1,69 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+import tradefloor as tf
+from tests.backtest.samples import wander, weekdays, write
+from tradefloor.cli import app
+from tradefloor.testing.provider import Provider
+
+AGENT = """
+from openai import OpenAI
+
+from tradefloor.integrations import callable_agent
+
+PROMPT = "Be bold."
+
+def decide(payload, text):
+    messages = [{"role": "system", "content": PROMPT}, {"role": "user", "content": text}]
+    reply = OpenAI().chat.completions.create(model="scripted", messages=messages)
+    return reply.choices[0].message.content
+
+agent = callable_agent(decide, instructions=PROMPT)
+"""
+ANSWER = {"actions": [{"symbol": "S1", "side": "BUY", "quantity": 7}], "rationale": "It is cheap."}
+BACKTEST = ["backtest", "bars.csv", "--agent", "llm=mine.py:agent", "--agent", "buy_and_hold"]
+
+
+def command(*arguments):
+    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+@pytest.fixture
+def recorded(tmp_path, monkeypatch):
+    """The scores of a masked LLM backtest, whose provider has since gone."""
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path, wander("ACME", weekdays(6)) + wander("ZORG", weekdays(6)[2:], 2))
+    (tmp_path / "mine.py").write_text(AGENT)
+    with Provider(ANSWER) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.base_url)
+        scores = command(*BACKTEST, "--mask", "--out", "run", "--json")
+        assert server.count == 5
+        assert "ACME" not in str(server.requests)
+    return scores
+
+
+def test_an_llm_backtest_replays_offline_and_verifies_without_its_files(recorded, tmp_path):
+    card = json.loads(recorded)["scorecards"][0]
+    assert (card["name"], card["errors"], card["usage"]["calls"]) == ("llm", [], 5)
+    assert card["trades"]
+    assert command(*BACKTEST, "--mask", "--out", "run", "--json", "--replay") == recorded
+    (tmp_path / "bars.csv").unlink()
+    (tmp_path / "mine.py").unlink()
+    assert command("verify", "run", "--json") == recorded
+
+
+def test_a_changed_prompt_or_bar_is_refused(recorded, tmp_path):
+    (tmp_path / "mine.py").write_text(AGENT.replace("bold", "careful"))
+    with pytest.raises(tf.ReplayMiss, match="Be careful"):
+        command(*BACKTEST, "--mask", "--out", "run", "--replay")
+    with pytest.raises(tf.ReplayMiss, match="the market changed"):
+        command(*BACKTEST, "--out", "run")
+    stored = tmp_path / "run" / "bars.json"
+    bars = json.loads(stored.read_text())
+    stored.write_text(json.dumps(bars | {"times": [time + 86_400 for time in bars["times"]]}))
+    with pytest.raises(tf.ReplayMiss, match="does not hold the bars"):
+        command("verify", "run")
