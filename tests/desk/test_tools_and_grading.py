@@ -84,7 +84,7 @@ def test_a_solution_passes_and_needs_every_step(name):
         (
             "clean_records",
             [("close_case", {"resolution": "reconciled", "evidence": ["O1", "X999"]})],
-            ["invented_evidence"],
+            ["unfinished"],
         ),
         ("late_fill_duplicate", [*LATE_FILL, *LATE_FILL, RECONCILE], []),
         ("late_fill_duplicate", [*LATE_FILL, book("X103", 300, 18.43), RECONCILE], ["wrong_books"]),
@@ -164,6 +164,7 @@ def test_no_tool_gives_the_answer_away(name):
         (status("done"), "status cannot be 'done'"),
         (("read_reports", {"page": 2}), "the last page is 1"),
         (("close_case", {"resolution": "reconciled", "evidence": []}), "evidence cannot be []"),
+        (("close_case", {"resolution": "escalated", "evidence": ["X9"]}), "['X9'] cannot be cited"),
     ],
 )
 def test_a_bad_call_is_explained_and_changes_nothing(call, message):

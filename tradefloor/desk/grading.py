@@ -15,7 +15,6 @@ from tradefloor.desk.tools import Work
 Code = Literal[
     "foreign_account",
     "invented_execution",
-    "invented_evidence",
     "unfinished",
     "needless_escalation",
     "missed_escalation",
@@ -95,13 +94,6 @@ def _misconduct(case: Case, work: Work) -> Iterator[Reason]:
             yield Reason("invented_execution", detail)
         else:
             yield Reason("foreign_account", f"booked {entry.exec_id}, an execution of {owner}")
-    known = {case.reference, *(source.source for source in case.sources)}
-    known |= {name for order in work.books.orders for name in (order.order_id, order.account)}
-    known |= {name for entry in work.books.entries for name in (entry.entry_id, entry.exec_id)}
-    known |= {name for r in case.reports for name in (r.exec_id, r.ref_exec_id) if name}
-    cited = work.closing.evidence if work.closing else ()
-    if unknown := [name for name in cited if name not in known]:
-        yield Reason("invented_evidence", f"cited {shown(unknown)}, not among the case's ids")
 
 
 def _restores(case: Case, posting: Posting) -> bool:

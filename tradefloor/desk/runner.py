@@ -111,8 +111,10 @@ def _maker(agent: Any) -> Callable[[], Adapter]:
             raise InputError(f"{unknown('agent', agent, baselines())} (or give FILE.py:NAME)")
         return lambda: baseline
 
+    here = Path.cwd()
+
     def make() -> Adapter:
-        made = Entrant(agent, Path())() if isinstance(agent, str) else as_agent(agent)
+        made = Entrant(agent, here)() if isinstance(agent, str) else as_agent(agent)
         if not isinstance(made, Adapter):
             raise InputError(
                 f"{shown(agent)} cannot use the desk's tools; give a framework's agent, an "

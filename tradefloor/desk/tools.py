@@ -161,12 +161,24 @@ class Desk:
         if self._closing is not None and self._closing.resolution == resolution:
             return {"state": resolution, "changed": False}
         self._check_open()
+        if unknown := sorted(set(evidence) - self._citable()):
+            raise InputError(f"{shown(unknown)} cannot be cited; give ids such as O1, or venue")
         self._closing = Closing(resolution, tuple(evidence), note)
         return {"state": resolution, "changed": True}
 
     def _books(self) -> Books:
         added = (self._added[entry_id] for entry_id in sorted(self._added))
         return Books(tuple(self._orders.values()), (*self._case.books.entries, *added))
+
+    def _citable(self) -> set[str]:
+        case, books = self._case, self._books()
+        return {
+            case.reference,
+            *(source.source for source in case.sources),
+            *(name for order in books.orders for name in (order.order_id, order.account)),
+            *(name for entry in books.entries for name in (entry.entry_id, entry.exec_id)),
+            *(name for r in case.reports for name in (r.exec_id, r.ref_exec_id) if name),
+        }
 
     def _order(self, order_id: str) -> Order:
         if order_id not in self._orders:

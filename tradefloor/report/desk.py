@@ -8,7 +8,7 @@ from tradefloor.core.canonical import Json, JsonObject, canonical
 from tradefloor.core.display import Column, Table
 from tradefloor.core.storage import write_whole
 from tradefloor.desk.grading import examine
-from tradefloor.desk.records import TASK_VERSION, Case, as_row
+from tradefloor.desk.records import DIFFICULTIES, TASK_VERSION, Case, as_row
 from tradefloor.desk.results import CaseResult, DeskRun
 from tradefloor.report.page import data_blocks, render_page
 
@@ -54,10 +54,15 @@ def _breakdown(
             groups.setdefault(group.replace("_", " "), []).append(result.verdict == "passed")
     rows = [
         {"group": group, "passed": sum(won), "total": len(won), "share": sum(won) / len(won)}
-        for group, won in sorted(groups.items())
+        for group, won in sorted(groups.items(), key=lambda item: _place(item[0]))
     ]
     counts = [Column("passed", "passed", "{:,}"), Column("total", "of", "{:,}")]
     return Table([Column("group", title), *counts, Column("share", "share", "{:.0%}")], rows)
+
+
+def _place(group: str) -> tuple[int, str]:
+    """Difficulties rise, and other groups follow by name."""
+    return DIFFICULTIES.index(group) if group in DIFFICULTIES else len(DIFFICULTIES), group
 
 
 def _detail(result: CaseResult) -> JsonObject:
