@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tradefloor import ReplayMiss, desk
+from tradefloor import Budget, ReplayMiss, TradefloorError, desk
 from tradefloor.integrations import callable_agent
 from tradefloor.testing.provider import Call, Provider, Turn
 
@@ -79,7 +79,7 @@ def test_a_model_solves_a_case_and_replays_offline(build, tmp_path):
 @frameworks
 def test_a_provider_failure_is_ungraded_and_the_run_resumes(build, tmp_path):
     def failing(asked):
-        return clerk(asked) if asked.number <= 2 else Turn(status=401)
+        return clerk(asked) if asked.number <= 2 else Turn(status=400)
 
     with Provider(failing) as server:
         agent = build(server.base_url, "Be careful.")
@@ -92,6 +92,15 @@ def test_a_provider_failure_is_ungraded_and_the_run_resumes(build, tmp_path):
         resumed = desk.run(agent, cases=CASE, out=tmp_path)
         assert (resumed.passed, resumed.total, server.count - before) == (1, 1, 2)
         assert desk.verify(tmp_path).as_dict() == resumed.as_dict()
+
+
+def test_a_budget_stops_the_run_and_the_next_pays_only_for_the_rest(tmp_path):
+    with Provider(clerk) as server:
+        agent = pydantic_ai(server.base_url, "Be careful.")
+        with pytest.raises(TradefloorError, match="the budget of 3 calls is spent"):
+            desk.run(agent, cases=CASE, out=tmp_path, budget=Budget(calls=3))
+        assert desk.run(agent, cases=CASE, out=tmp_path, budget=Budget(calls=1)).passed == 1
+        assert server.count == 4
 
 
 def test_a_plain_function_is_recorded_resumed_and_replayed(tmp_path):

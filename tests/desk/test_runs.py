@@ -1,6 +1,7 @@
 """Folders, fingerprints, exports and the commands."""
 
 import json
+from pathlib import Path
 
 import pyarrow.parquet as parquet
 import pytest
@@ -10,6 +11,8 @@ from tests.commands import tradefloor
 from tradefloor import InputError, ReplayMiss, TradefloorError, desk
 from tradefloor.cli import app
 from tradefloor.desk.baselines import Procedure, rules
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def command(*arguments):
@@ -141,3 +144,9 @@ def test_export_writes_tasks_and_episodes_that_join(folder):
     assert len(json.loads(tasks[1]["evidence"])["reports"]) == 4
     assert [use["name"] for use in json.loads(episodes[1]["tool_log"])] == ["close_case"]
     assert (episodes[1]["verdict"], episodes[1]["reason"]) == ("failed", "wrong_books")
+
+
+def test_the_live_recording_gives_the_published_score():
+    run = desk.verify(FIXTURES / "desk" / "smollm2")
+    assert (run.passed, run.total, run.usage.calls) == (0, 13, 26)
+    assert run.failures == {"unfinished": 5, "wrong_books": 4, "missed_escalation": 4}

@@ -62,12 +62,17 @@ def run(
     difficulty: Difficulty = None,
     out: Out = None,
     concurrency: Annotated[int, typer.Option(help="How many cases wait on models at once.")] = 8,
+    max_calls: Annotated[int | None, typer.Option(help="Stop after this many live calls.")] = None,
+    max_dollars: Annotated[float | None, typer.Option(help="Stop once this much is spent.")] = None,
+    rate_limit: Annotated[float | None, typer.Option(help="The most live calls a minute.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Put cases to an agent and grade its work."""
     from tradefloor.desk import runner
     from tradefloor.desk.named import named_cases
+    from tradefloor.recording.limits import Budget
 
+    is_limited = max_calls is not None or max_dollars is not None
     total = len(cases) if cases else generate or len(named_cases())
     with progress_bar("Working", total) as advance:
         finished = runner.run(
@@ -78,6 +83,8 @@ def run(
             difficulty=difficulty,
             out=out,
             concurrency=concurrency,
+            budget=Budget(max_calls, dollars=max_dollars) if is_limited else None,
+            rate_limit=rate_limit,
             on_case=advance,
         )
     _present(finished, as_json, _saved(finished, out))

@@ -8,6 +8,7 @@ from tradefloor.desk.states import IllegalTransition, next_status
 from tradefloor.integrations.adapter import Adapter
 from tradefloor.integrations.task import Task, Tool
 from tradefloor.recording.calls import AdapterInfo
+from tradefloor.recording.reel import Reel
 
 Tools = Mapping[str, Tool]
 
@@ -18,6 +19,9 @@ class Procedure(Adapter):
     def __init__(self, name: str, follow: Callable[[Tools], str]) -> None:
         self._follow = follow
         super().__init__(AdapterInfo(name))
+
+    def runs_user_code(self, reel: Reel) -> bool:
+        return False
 
     def solve(self, task: Task) -> Any:
         return self._follow({tool.name: tool for tool in task.tools})

@@ -162,7 +162,7 @@ class DeskRun(Displayable):
         self.to_parquet(Path(folder, "episodes.parquet"))
 
     def _notes(self) -> list[str]:
-        examples = {}  # the first of each kind of trouble
+        examples: dict[str, str] = {}  # the first of each kind of trouble
         for result in reversed(self.results):
             if result.reasons:
                 examples[result.reasons[0].code] = f"{result.case.name}: {result.reasons[0].detail}"

@@ -15,8 +15,9 @@ from tradefloor.desk.records import TASK_VERSION, Case
 from tradefloor.desk.results import CaseResult, DeskRun
 from tradefloor.desk.selection import Selection
 from tradefloor.desk.tools import Desk
-from tradefloor.integrations.adapter import Adapter
+from tradefloor.integrations.adapter import Adapter, Options
 from tradefloor.integrations.replay import ReplayAgent
+from tradefloor.recording.limits import Budget, RateLimit
 from tradefloor.recording.transcript import Transcript
 from tradefloor.studies.entrants import Entrant, as_agent
 from tradefloor.studies.spread import in_threads
@@ -34,26 +35,34 @@ def run(
     out: str | PathLike[str] | None = None,
     name: str | None = None,
     concurrency: int = 8,
+    budget: Budget | None = None,
+    rate_limit: float | None = None,
     on_case: Progress = lambda: None,
 ) -> DeskRun:
     """Grade an agent on the named cases, or on `generate` cases made from `seed`.
 
     `agent` is a baseline's name, `FILE.py:NAME`, an adapter, a framework's agent or a factory.
     With `out`, what that folder holds is replayed, and the rest is recorded there.
+    `budget` and `rate_limit` (calls a minute) cover the live model calls of the whole run.
     """
     selection = Selection(
         (cases,) if isinstance(cases, str) else tuple(cases), generate, seed, difficulty
     )
     whole_number("concurrency", concurrency, 1, 512)
     make, chosen = _maker(agent), selection.cases()
+    limits: Options = {} if budget is None else {"budget": budget}
+    if rate_limit is not None:
+        limits["rate_limit"] = RateLimit(rate_limit)
     name = name or (agent if isinstance(agent, str) else "agent")
     folder = None if out is None else DeskFolder(Path(out))
     if folder:
         folder.begin(name, selection, chosen)
 
     def work(case: Case) -> CaseResult:
-        adapter = make().with_transcript(folder.transcript(case), "record") if folder else make()
-        result = work_case(case, adapter)
+        options = limits.copy()
+        if folder:
+            options |= {"transcript": folder.transcript(case), "mode": "record"}
+        result = work_case(case, make().with_options(**options) if options else make())
         on_case()
         return result
 

@@ -48,10 +48,7 @@ class Shift:
         self._results: dict[str, CaseResult] = {}
         self._calls: list[tuple[str, JsonObject]] = []
         if self._folder:
-            self._folder.begin(name, selection, self._cases)
-            for case in self._cases:
-                if (recorded := self._recorded(case)) is not None:
-                    self._results[case.name] = work_case(case, recorded)
+            self._resume(self._folder)
         self.waiting = deque(case for case in self._cases if case.name not in self._results)
         self._open(self.waiting[0] if self.waiting else self._cases[-1])
 
@@ -98,12 +95,15 @@ class Shift:
                 tools[name](**arguments)
             return ""
 
-        path = self._folder and self._folder.transcript(case)
+        path = self._folder.transcript(case) if self._folder else None
         return Procedure("mcp", repeat_calls).with_transcript(path, "record")
 
-    def _recorded(self, case: Case) -> ReplayAgent | None:
-        transcript = Transcript(self._client(case).path)  # refuses another agent's recording
-        return ReplayAgent(transcript) if transcript.decisions else None
+    def _resume(self, folder: DeskFolder) -> None:
+        folder.begin(self._name, self._selection, self._cases)
+        for case in self._cases:
+            self._client(case)  # refuses another agent's recording
+            if (transcript := Transcript(folder.transcript(case))).decisions:
+                self._results[case.name] = work_case(case, ReplayAgent(transcript))
 
 
 def serve_http(server: Any, port: int, announce: Callable[[str], None]) -> None:

@@ -167,7 +167,7 @@ class Story:
             r.order_id: r.status for r in self.sent if self._handling.get(r.exec_id) != "missed"
         }
         return tuple(
-            order._replace(**{"status": seen[order_id]} | self._misstated.get(order_id, {}))
+            order._replace(status=seen[order_id])._replace(**self._misstated.get(order_id, {}))
             for order_id, order in self.orders.items()
         )
 
