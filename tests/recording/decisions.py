@@ -2,8 +2,6 @@
 
 from contextlib import closing
 
-import openai
-
 from tradefloor.core.clock import ReplayClock
 from tradefloor.core.episode import Episode
 from tradefloor.integrations import Adapter, AdapterInfo, Task, Transcript
@@ -35,6 +33,8 @@ def rows(path, kind):
 
 def chat(server, prompt="be careful", model="m", *, key="placeholder", retries=0, **settings):
     """A function that asks the server through OpenAI's SDK."""
+    import openai  # deferred, for the tests that start a process
+
     client = openai.OpenAI(base_url=server.base_url, api_key=key, max_retries=retries)
 
     def ask(payload):

@@ -1,6 +1,7 @@
 """A plain function's HTTP calls are caught, keyed by their content, and replayed offline."""
 
 import asyncio
+import functools
 import gzip
 import json
 import os
@@ -178,7 +179,7 @@ def test_fewer_and_more_calls_are_both_refused(server, path):
     ask = chat(server)
 
     def agent(calls):
-        return callable_agent(lambda p: [ask(p) for _ in range(calls)][0], transcript=path)
+        return callable_agent(lambda p: min(ask(p) for _ in range(calls)), transcript=path)
 
     decide(agent(2))
     with pytest.raises(ReplayMiss, match="made 1 of the 2 recorded model calls"):
@@ -315,6 +316,19 @@ def test_a_fetch_is_replayed_with_its_status_and_costs_nothing(server, path):
     assert decide(agent("apikey=two&q=oil")) == [live]
     with pytest.raises(ReplayMiss, match="recorded 'oil', now 'gas'"):
         decide(agent("q=gas"))
+
+
+def test_a_download_that_is_now_cached_need_not_be_repeated(server, path):
+    ask, download = chat(server), functools.cache(lambda: requests.get(server.url))
+
+    def function(payload):
+        download()
+        return ask(payload)
+
+    assert decide(callable_agent(function, transcript=path)) == decide(
+        callable_agent(function, transcript=path)
+    )
+    assert len(rows(path, "call")) == server.count == 2
 
 
 def test_compressed_binary_and_redirected_responses_replay(path):

@@ -135,7 +135,7 @@ class Assignment:
 
 def _use(take: Take, name: str, /, **arguments: Json) -> Json:
     take.raise_if_ended()  # an agent that has timed out must not go on changing things
-    return take.tools.use(name, arguments)
+    return take.tools.use(name, as_json(arguments))
 
 
 def _expect(take: Take, recorded: Attempt, attempt: Attempt, *, has_answered: bool) -> None:

@@ -23,7 +23,7 @@ class Reel(Protocol):
     reruns_function: bool
 
     def decision(self, step: int) -> JsonObject | None:
-        """The last row of the decision at a step."""
+        """The last row of the decision at a step, with its payload as canonical text."""
 
     def call(self, key: str) -> JsonObject | None:
         """The row of the call with a key."""
@@ -65,7 +65,7 @@ class TranscriptReel:
         self.reruns_function = any(FUNCTION not in at for at in transcript.seams_of(episode.id))
 
     def decision(self, step: int) -> JsonObject | None:
-        return self._transcript.decisions.get((self.episode, step))
+        return self._transcript.decisions.packed.get((self.episode, step))
 
     def call(self, key: str) -> JsonObject | None:
         return self._transcript.calls.get(key)

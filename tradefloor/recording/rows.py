@@ -1,11 +1,13 @@
 """The shape of each row of a transcript. Fields that are not listed are allowed, and ignored."""
 
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, NotRequired
 
+import orjson
 from pydantic import Field, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
-from tradefloor.core.canonical import JsonObject
+from tradefloor.core.canonical import JsonObject, canonical
 
 Count = Annotated[int, Field(ge=0)]
 Amount = Annotated[float, Field(ge=0)]
@@ -98,3 +100,28 @@ def shape_problem(row: JsonObject) -> str | None:
         field = ".".join(str(step) for step in detail["loc"][1:]) or "type"
         return f"lacks {field}" if detail["type"] == "missing" else f"has an invalid {field}"
     return None
+
+
+def packed(decision: JsonObject) -> JsonObject:
+    """A decision row with its payload as canonical text: a third of the memory, and less work."""
+    return decision | {"payload": canonical(decision["payload"]).decode()}
+
+
+def unpacked(row: JsonObject) -> JsonObject:
+    return row | {"payload": orjson.loads(row["payload"])} if row["type"] == "decision" else row
+
+
+class Decisions(Mapping[tuple[str, int], JsonObject]):
+    """Decision rows by episode id and step, each unpacked as it is asked for."""
+
+    def __init__(self) -> None:
+        self.packed: dict[tuple[str, int], JsonObject] = {}
+
+    def __getitem__(self, place: tuple[str, int]) -> JsonObject:
+        return unpacked(self.packed[place])
+
+    def __iter__(self) -> Iterator[tuple[str, int]]:
+        return iter(self.packed)
+
+    def __len__(self) -> int:
+        return len(self.packed)

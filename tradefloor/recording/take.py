@@ -78,8 +78,8 @@ class Take:
         self._payload = canonical(payload) if self.is_kept else b""  # the agent may change its own
         if row is None and not reel.may_record:
             self.refuse(reel.absence())
-        if row is not None and canonical(row["payload"]) != self._payload:
-            self.refuse(change("the market", row["payload"], payload))
+        if row is not None and row["payload"].encode() != self._payload:
+            self.refuse(change("the market", orjson.loads(row["payload"]), payload))
 
     # Calls
 
@@ -230,13 +230,13 @@ class Take:
                 self.failure = self.failure or exchange.trouble
             else:
                 self._used.append(exchange.row)
-        return _total(self._used)
+        return _total(self._used if self.recorded is None else self._recorded_calls())
 
     def serve(self) -> Usage:
         """End a decision whose recorded answer is served whole."""
         assert self.recorded is not None
         self.tools.serve(self.recorded.get("tools", ()))
-        return _total([row for row in self.reel.calls(self.step) if row["key"] in self._unused])
+        return _total(self._recorded_calls())
 
     def expect(self, subject: str, recorded: Json, value: Json) -> None:
         """Refuse a value that is not the recorded one."""
@@ -244,14 +244,15 @@ class Take:
             self.refuse(sentence)
 
     def expect_calls(self) -> None:
-        """Refuse an agent that left recorded calls unmade."""
+        """Refuse an agent that left recorded model calls unmade. A fetch may now be cached."""
+        calls = [call for call in self._recorded_calls() if call["usage"]["calls"]]
         if self.recorded is not None:
-            if self._unused:
-                made, count = len(self._used), len(self.recorded["calls"])
-                self.refuse(f"the agent made {made} of the {count} recorded model calls")
+            made = sum(call["key"] not in self._unused for call in calls)
+            if made < len(calls):
+                self.refuse(f"the agent made {made} of the {len(calls)} recorded model calls")
             self.tools.expect_all()
         # An interrupted decision. Its later calls may rightly differ, as its tools run afresh.
-        elif (calls := self.reel.calls(self.step)) and calls[0] not in self._used:
+        elif calls and calls[0] not in self._used:
             first = [self._recorded_request(calls[0]["key"])]
             made_first = self.exchanges[0].as_stored() if self.exchanges else None
             self.refuse(request_change(first, made_first) if made_first else "no call was made")
@@ -266,6 +267,14 @@ class Take:
         payload = hashlib.sha256(self._payload).hexdigest()
         self._identity = {"episode": self.reel.episode, "step": self.step, "payload": payload}
         return self._identity
+
+    def _recorded_calls(self) -> list[JsonObject]:
+        """A finished decision's calls, without any that an abandoned try at it left behind."""
+        calls = self.reel.calls(self.step)
+        if self.recorded is None or len(calls) == len(self.recorded["calls"]):
+            return calls
+        keys = set(self.recorded["calls"])
+        return [call for call in calls if call["key"] in keys]
 
     def _recorded_request(self, key: str) -> Request:
         return Request(**self.reel.request(key))

@@ -17,7 +17,7 @@ from tradefloor.core.errors import TranscriptError
 from tradefloor.core.journal import Journal
 from tradefloor.recording.calls import Request
 from tradefloor.recording.mismatch import header_change
-from tradefloor.recording.rows import shape_problem
+from tradefloor.recording.rows import Decisions, packed, shape_problem, unpacked
 
 FORMAT, VERSION = "tradefloor.transcript", 1
 
@@ -76,7 +76,7 @@ class Transcript:
         """The rows of one episode, or of all, with the header and parts: what `absorb` takes."""
         with self._lock:
             chosen = self._rows.values() if episode is None else [self._rows.get(episode, [])]
-            rows = [row for rows in chosen for row in rows]
+            rows = [unpacked(row) for rows in chosen for row in rows]
             parts = dict.fromkeys(part for row in rows for part in _parts_of(row))
             return [
                 *([self.header] if self.header else []),
@@ -186,7 +186,7 @@ class Transcript:
         self.episodes: dict[str, Episode] = {}
         self.parts: dict[str, Json] = {}  # instructions and messages, by digest
         self.calls: dict[str, JsonObject] = {}  # by key
-        self.decisions: dict[tuple[str, int], JsonObject] = {}  # by episode id and step
+        self.decisions = Decisions()
         self.instruction_sets: dict[frozenset[str], int] = {}  # how many decisions used each
         self.refusal: str | None = None  # why the episodes now recording must stop
         self._steps: dict[str, dict[int, list[JsonObject]]] = {}
@@ -239,7 +239,7 @@ class Transcript:
         own_calls = {call["key"] for call in self.calls_of(row["episode"], row["step"])}
         if not own_calls.issuperset(row["calls"]):
             return "lists a call that the decision does not have"
-        known = self.decisions.get((row["episode"], row["step"]))
+        known = self.decisions.packed.get((row["episode"], row["step"]))
         return "is a second answer to one decision" if known and "failure" not in known else None
 
     def _index(self, row: JsonObject) -> None:
@@ -256,7 +256,7 @@ class Transcript:
                 self._steps.setdefault(row["episode"], {}).setdefault(row["step"], []).append(row)
                 self._rows[row["episode"]].append(row)
             case "decision":  # it replaces an earlier one that the provider failed
-                self.decisions[row["episode"], row["step"]] = row
+                row = self.decisions.packed[row["episode"], row["step"]] = packed(row)
                 self._rows[row["episode"]].append(row)
                 if row["calls"] and "failure" not in row:
                     used = frozenset(self.calls[key]["instructions"] for key in row["calls"])
