@@ -45,3 +45,4 @@ from .trading.orders import Stop as Stop
 from .trading.orders import StopLimit as StopLimit
 from .trading.scorecard import Scorecard as Scorecard
 from .trading.strategies import StrategySpec as StrategySpec
+from . import desk as desk

@@ -21,9 +21,10 @@ DIFFERENT, UNGRADED = 1, 3  # exit statuses
 
 def open_folder(path: Path) -> "RunFolder":
     """A run folder, whichever kind of market it holds."""
+    from tradefloor.backtest.market import MARKET_READERS
     from tradefloor.studies.folder import RunFolder
 
-    return RunFolder(path)
+    return RunFolder(path, MARKET_READERS)
 
 
 def print_error(error: Exception) -> None:

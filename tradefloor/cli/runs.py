@@ -5,49 +5,65 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tradefloor.cli.output import (
-    UNGRADED,
-    AsJson,
-    open_folder,
-    print_json,
-    print_note,
-    progress_bar,
-)
+from tradefloor.cli.desk import verify_desk
+from tradefloor.cli.output import UNGRADED, AsJson, open_folder, print_json, print_note, progress_bar
+from tradefloor.core.canonical import pretty
+from tradefloor.core.terminal import printable
 
 if TYPE_CHECKING:
-    from tradefloor.studies.folder import Run
+    from tradefloor.studies.folder import Run, RunFolder
     from tradefloor.studies.plan import Plan
 
 commands = typer.Typer()
 
-Experiment = Annotated[Path, typer.Argument(help="The experiment file.")]
+ExperimentPath = Annotated[Path, typer.Argument(metavar="EXPERIMENT", help="The experiment file.")]
 Out = Annotated[Path | None, typer.Option(help="The run folder, if not the file's `out`.")]
 
 
 @commands.command()
-def run(experiment: Experiment, out: Out = None, as_json: AsJson = False) -> None:
+def run(
+    path: ExperimentPath,
+    out: Out = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the first prompts and the decisions ahead.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Record what is missing, score every episode and write the report."""
-    from tradefloor.studies import runner
     from tradefloor.studies.experiment import load_experiment
-    from tradefloor.studies.folder import RunFolder
+    from tradefloor.studies.runner import run_plan
 
-    plan, default = load_experiment(experiment)
-    folder = RunFolder(out or default)
+    plan, spread, default = load_experiment(path)
+    folder = open_folder(out or default)
+    if dry_run:
+        _preview(plan, folder, as_json)
+        return
     with progress_bar("Running", _days(plan)) as advance:
-        finished = runner.run_plan(plan, folder=folder, on_close=advance)
-    present(finished, as_json, f"Saved in {folder.path}")
+        finished = run_plan(plan, spread, folder=folder, on_close=advance)
+    present(finished, as_json, report_on(folder))
 
 
 @commands.command()
-def replay(experiment: Experiment, out: Out = None, as_json: AsJson = False) -> None:
+def replay(
+    path: ExperimentPath,
+    out: Out = None,
+    twice: Annotated[
+        bool, typer.Option("--twice", help="Replay in two unlike processes, and compare them.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Run today's agent code against the recording, offline."""
-    from tradefloor.studies import runner
+    from tradefloor.studies import gate, runner
     from tradefloor.studies.experiment import load_experiment
-    from tradefloor.studies.folder import RunFolder
 
-    plan, default = load_experiment(experiment)
+    plan, spread, default = load_experiment(path)
+    folder = open_folder(out or default)
+    if twice:
+        outputs = gate.replay_twice(path, out)
+        present(folder.load(), as_json, f"Both replays gave the same {len(outputs)} outputs.")
+        return
     with progress_bar("Replaying", _days(plan)) as advance:
-        finished = runner.replay(plan, RunFolder(out or default), advance)
+        finished = runner.replay(plan, folder, advance, spread)
     present(finished, as_json, "The replay matches the recording.")
 
 
@@ -56,23 +72,55 @@ def verify(
     folder: Annotated[Path, typer.Argument(help="The run folder.")], as_json: AsJson = False
 ) -> None:
     """Recompute every score from the record. No agent's code runs."""
+    from tradefloor.desk.folder import is_desk_run
     from tradefloor.studies import runner
 
+    if is_desk_run(folder):
+        verify_desk(folder, as_json)
+        return
     with progress_bar("Verifying", None) as advance:
         finished = runner.verify(open_folder(folder), advance)
     present(finished, as_json, "Every score follows from the record.")
 
 
+def report_on(folder: "RunFolder") -> str:
+    """Write a finished run's report, and say where it is."""
+    from tradefloor.report import write_report
+
+    with progress_bar("Writing the report", None) as advance:
+        return f"Saved the run. Its report is {write_report(folder, on_close=advance).resolve()}"
+
+
 def present(finished: "Run", as_json: bool, note: str) -> None:
     """Print a run's results, and exit with the status for ungraded if any episode is."""
+    from tradefloor.studies.ranking import Ranking
+
+    ranking = Ranking.of(finished)
     if as_json:
-        print_json(finished.scores_document())
+        print_json(finished.scores_document() | {"ranking": ranking.as_dict()})
     else:
-        for card in finished.scorecards:
-            print(card)
+        print(ranking, end="\n\n", flush=True)
+    troubles = {card.name: f"made a mistake: {card.errors[0]}" for card in finished.scorecards[::-1] if card.errors}
+    troubles |= {card.name: f"is ungraded: {card.failure}" for card in finished.scorecards if card.failure}
+    for label, trouble in sorted(troubles.items()):
+        print_note(f"{label} {trouble}")
     print_note(note)
     if not all(card.graded for card in finished.scorecards):
         raise typer.Exit(UNGRADED)
+
+
+def _preview(plan: "Plan", folder: "RunFolder", as_json: bool) -> None:
+    from tradefloor.studies.preview import preview
+
+    previews = preview(plan, folder)
+    if as_json:
+        print_json({"agents": [item._asdict() for item in previews]})
+        return
+    for item in previews:
+        settings = {name: value for name, value in item.instructions.items() if value}
+        print(printable(f"== {item.agent}: {item.ahead:,} decisions ahead, {item.recorded:,} recorded"))
+        print(printable(f"{pretty(settings)}\n{item.prompt}\n"))
+    print(f"{sum(item.ahead for item in previews):,} decisions ahead in all. No model was called.")
 
 
 def _days(plan: "Plan") -> int:

@@ -1,8 +1,11 @@
 """Experiment files: which agents trade which markets."""
 
 import re
-from pathlib import Path
-from typing import Annotated, Literal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field, field_validator
 
@@ -13,6 +16,8 @@ from tradefloor.engine.universe import MOST_NAMES, Universe
 from tradefloor.scenario.model import Scenario, packaged_scenarios
 from tradefloor.studies.entrants import Entrant
 from tradefloor.studies.evaluation import simulated_market
+from tradefloor.recording.limits import Budget
+from tradefloor.studies.spread import Spread
 from tradefloor.studies.plan import Plan, check_names
 
 MOST_SEEDS = 100_000
@@ -21,15 +26,31 @@ MOST_AGENTS = 1_000
 Seed = Annotated[int, Field(ge=0, lt=2**64)]
 
 
-class RandomUniverse(Section):
-    names: int = Field(ge=1, le=MOST_NAMES)
+class UniverseSection(Section):
+    """Either `names` invented companies, or those in a CSV or JSON `file`."""
+
+    names: int | None = Field(None, ge=1, le=MOST_NAMES)
     seed: Seed = 0
+    file: str | None = None
     bonds: bool = False
+
+    def load(self, folder: Path) -> Universe:
+        if self.names is not None and self.file is None:
+            return Universe.random(self.names, seed=self.seed, bonds=self.bonds)
+        if self.names is None and self.file is not None:
+            return Universe.load(folder / _portable(self.file), bonds=self.bonds)
+        raise InputError("give the universe either `names` or `file`")
+
+
+class BudgetSection(Section):
+    calls: int | None = Field(None, ge=0)
+    tokens: int | None = Field(None, ge=0)
+    dollars: float | None = Field(None, ge=0)
 
 
 class ExperimentFile(Section):
     version: Literal[1]
-    universe: RandomUniverse
+    universe: UniverseSection
     seeds: list[Seed] = Field(min_length=1, max_length=MOST_SEEDS)
     days: int = Field(ge=1, le=MOST_DAYS)
     agents: dict[str, str] = Field(min_length=1, max_length=MOST_AGENTS)
@@ -47,6 +68,12 @@ class ExperimentFile(Section):
     cash_interest: bool = False
     commission_bps: float = 0.0
     borrow_fee: float = 0.0
+    budget: BudgetSection | None = None
+    concurrency: int = 8
+    workers: int = 1
+    rate_limit: float | None = None
+    timeout: float | None = None
+    isolate: bool = False
 
     @field_validator("seeds")
     @classmethod
@@ -66,30 +93,55 @@ _MARKET_KEYS = {
     *("days", "model", "steps_per_day", "history_days", "cash", "max_leverage"),
     *("margin_interest", "cash_interest", "commission_bps", "borrow_fee"),
 }
+_SPREAD_KEYS = {"concurrency", "workers", "rate_limit", "timeout", "isolate"}
 
 
-def load_experiment(path: Path) -> tuple[Plan, Path]:
-    """The plan that a file describes, and its run folder. Paths are relative to the file."""
-    file, folder = read_document(path).parse(ExperimentFile), path.parent
-    universe = Universe.random(
-        file.universe.names, seed=file.universe.seed, bonds=file.universe.bonds
-    )
-    scenario = None
-    if file.scenario is not None:
-        is_path = file.scenario not in packaged_scenarios() and re.search(r"[./\\]", file.scenario)
-        scenario = Scenario.load(folder / file.scenario if is_path else file.scenario)
-        if file.scenario_start is not None:
-            scenario = scenario.starting_at(file.scenario_start)
-    settings = file.model_dump(include=_MARKET_KEYS)
-    try:
-        markets = {
-            f"seed-{seed}": simulated_market(
-                seed=seed, universe=universe, scenario=scenario, **settings
-            )
-            for seed in file.seeds
-        }
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+class Experiment(NamedTuple):
+    plan: Plan
+    spread: Spread
+    out: Path
+
+
+def load_experiment(path: Path) -> Experiment:
+    """What a file describes. Its paths are relative to the file."""
+    document = read_document(path)
+    file, folder = document.parse(ExperimentFile), path.parent
+
+    @contextmanager
+    def reading(*keys: str) -> Iterator[None]:
+        """Give an error the line of whichever of these keys it speaks of."""
+        try:
+            yield
+        except InputError as error:
+            key = next((key for key in keys if str(error).startswith(key)), keys[0])
+            raise InputError(f"{document.place([key])}: {error}") from None
+
+    with reading("universe"):
+        universe = file.universe.load(folder)
+    with reading("scenario"):
+        scenario = _scenario(file, folder)
+    with reading("model", "scenario", *_MARKET_KEYS):
+        settings = file.model_dump(include=_MARKET_KEYS)
+        market = simulated_market(seed=0, universe=universe, scenario=scenario, **settings)
+    with reading(*_SPREAD_KEYS):
+        budget = file.budget and Budget(**file.budget.model_dump())
+        spread = Spread(**file.model_dump(include=_SPREAD_KEYS), budget=budget)
+    markets = {f"seed-{seed}": replace(market, seed=seed) for seed in file.seeds}
     agents = {label: Entrant(reference, folder) for label, reference in file.agents.items()}
     plan = Plan(markets, agents, file.repeats, file.shared_market)
-    return plan, folder / (file.out or Path("runs") / path.stem)
+    return Experiment(plan, spread, folder / _portable(file.out or f"runs/{path.stem}"))
+
+
+def _scenario(file: ExperimentFile, folder: Path) -> Scenario | None:
+    if file.scenario is None:
+        if file.scenario_start is not None:
+            raise InputError("scenario_start is given with no scenario; add one, or remove it")
+        return None
+    is_path = re.search(r"[./\\]", file.scenario)
+    scenario = Scenario.load(folder / _portable(file.scenario) if is_path else file.scenario)
+    return scenario if file.scenario_start is None else scenario.starting_at(file.scenario_start)
+
+
+def _portable(path: str) -> Path:
+    """A path typed on any system, with either kind of slash."""
+    return Path(PureWindowsPath(path).as_posix())

@@ -74,6 +74,11 @@ class RunFolder:
     def ledger_rows(self, job: Job) -> list[JsonObject]:
         return list(ledger_journal(self.file(job.ledger)).read())
 
+    def check_usable(self) -> None:
+        """Refuse to put a run where it would overwrite something that is not one."""
+        if self.path.is_file() or (self._scores.exists() and not self._manifest.exists()):
+            raise InputError(f"{self.path} already holds something else; choose another folder")
+
     def stored_markets(self) -> JsonObject:
         """The markets that the folder was made for, as JSON; none if it is new."""
         return dict(self._read_manifest()["markets"]) if self._manifest.exists() else {}
@@ -100,7 +105,7 @@ class RunFolder:
         manifest = self._read_manifest()
         if manifest.get("status") != "finished":
             raise InputError(
-                f"the run in {self.path} is unfinished; continue it with tradefloor run"
+                f"the run in {self.path} is unfinished; run its command again to continue it"
             )
         scores = load_document(self._scores, SCORES_FORMAT, SCORES_VERSION)
         try:

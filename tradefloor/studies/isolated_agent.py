@@ -13,6 +13,11 @@ import orjson
 from tradefloor.core.canonical import Json, JsonObject
 from tradefloor.core.episode import Episode
 from tradefloor.core.errors import InputError, ReplayMiss, RunStopped, TranscriptError
+from tradefloor.core.usage import Usage
+from tradefloor.integrations.adapter import Adapter
+from tradefloor.integrations.trader import Trader
+from tradefloor.recording.calls import Request
+from tradefloor.recording.limits import Budget, RateLimit
 from tradefloor.trading.observation import Activity, Observation, Portfolio, market_view
 from tradefloor.trading.seat import Seat
 
@@ -58,15 +63,57 @@ class Remote:
         return partial(self._home.query, f"{self._name}.{method}")
 
 
+class _RemoteBudget(Budget):
+    def __init__(self, home: Home) -> None:
+        self._home = home
+
+    def admit(self, request: Request) -> None:
+        self._home.query("budget.admit")
+
+    def settle(self, usage: Usage) -> None:
+        self._home.query("budget.settle", usage)
+
+    def charge(self, usage: Usage) -> None:
+        self._home.query("budget.charge", usage)
+
+
+class _RemoteRateLimit(RateLimit):
+    def __init__(self, home: Home) -> None:
+        self._home = home
+
+    def reserve(self) -> float:
+        return float(self._home.query("rate_limit.reserve"))
+
+
+def described(adapter: Adapter) -> JsonObject:
+    """The keywords that decide how an adapter is recorded and limited."""
+    budget, rate_limit = adapter.limits.budget, adapter.limits.rate_limit
+    return {
+        "info": vars(adapter.info),
+        "instructions": adapter.instructions,
+        "every": adapter.every,
+        "transcript": adapter.path and str(adapter.path),
+        "mode": adapter.mode,
+        "budget": budget and {name: getattr(budget, name) for name in ("calls", "tokens", "dollars")},
+        "rate_limit": rate_limit and rate_limit.calls_per_minute,
+    }
+
+
 class Guest:
     """The agent in its seat, with a method for each request from home."""
 
     def __init__(self, home: Home) -> None:
         self._home = home
+        self._agent: Any
         self._seat: Seat
 
-    def start(self, maker: bytes) -> JsonObject:
-        agent = pickle.loads(maker)()
+    def build(self, maker: bytes) -> JsonObject | None:
+        """Make the agent. If it is an adapter, say how it wants to be recorded."""
+        self._agent = pickle.loads(maker)()
+        return described(self._agent) if isinstance(self._agent, Adapter) else None
+
+    def sit(self, facts: JsonObject | None) -> JsonObject:
+        agent = self._agent if facts is None else self._trader(self._agent, facts)
         self._seat = seat = Seat("isolated", agent, Episode({}))
         traits = {"every": seat.every, "privileged": seat.privileged, "explains": seat.explains}
         return traits | {"fingerprint": seat.fingerprint}
@@ -83,6 +130,15 @@ class Guest:
 
     def leave(self, _: None) -> None:
         self._seat.leave()
+
+    def _trader(self, adapter: Adapter, facts: JsonObject) -> Trader:
+        adapter = adapter.with_options(
+            transcript=None,
+            budget=_RemoteBudget(self._home) if facts["has_budget"] else None,
+            rate_limit=_RemoteRateLimit(self._home) if facts["has_rate_limit"] else None,
+        )
+        reel: Any = Remote(self._home, "reel", **facts["reel"])
+        return Trader(adapter.assign_on(reel), adapter.every, adapter.tools)
 
     def _observation(self, fields: JsonObject, portfolio: JsonObject, sectors: Any) -> Observation:
         data: Any = Remote(self._home, "market", tickers=fields["tickers"], sectors=sectors)

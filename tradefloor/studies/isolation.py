@@ -10,7 +10,8 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
@@ -22,6 +23,7 @@ from tradefloor.core.errors import InputError, ProviderError, TradefloorError, s
 from tradefloor.core.redaction import describe
 from tradefloor.core.usage import Usage
 from tradefloor.studies.isolated_agent import RAISED
+from tradefloor.studies.isolated_recording import Bookkeeper, StandIn
 from tradefloor.trading.answer import Answer
 from tradefloor.trading.observation import Activity, Observation
 from tradefloor.trading.orders import Order, checked_order
@@ -47,11 +49,14 @@ class Isolated:
 
     waits = True
 
-    def __init__(self, make: Callable[[], Any], timeout: float) -> None:
-        self._maker, self._timeout = packed(make), timeout
+    def __init__(
+        self, make: Callable[[], Any], timeout: float, stand_in: Callable[[JsonObject], StandIn]
+    ) -> None:
+        self.maker, self.timeout, self.stand_in = packed(make), timeout, stand_in
+        self.path: Path | None = None  # its transcript, if that holds the whole episode
 
     def join(self, episode: Episode) -> "IsolatedSeat":
-        return IsolatedSeat(self._maker, self._timeout, episode)
+        return IsolatedSeat(self, episode)
 
 
 class IsolatedSeat:
@@ -59,9 +64,12 @@ class IsolatedSeat:
 
     waits = True
 
-    def __init__(self, maker: bytes, timeout: float, episode: Episode) -> None:
-        self._timeout = timeout
+    def __init__(self, agent: Isolated, episode: Episode) -> None:
+        self._agent, self._timeout = agent, agent.timeout
+        self._resources = ExitStack()
+        self._bookkeeper: Bookkeeper | None = None
         self._lost: str | None = None
+        self._is_mid_request = False
         self._process = subprocess.Popen(
             [sys.executable, "-m", "tradefloor.studies.isolated_agent"],
             stdin=subprocess.PIPE,
@@ -70,7 +78,7 @@ class IsolatedSeat:
         )
         traits: JsonObject = {}
         try:
-            traits = self._request("start", maker, {}, max(timeout, _LEAST_START_SECONDS))
+            traits = self._start(episode)
         except ProviderError:
             pass  # the first decision reports it
         except BaseException:
@@ -82,6 +90,8 @@ class IsolatedSeat:
             self.explain = lambda observation: self._show("explain", observation)
 
     def act(self, observation: Observation) -> Answer:
+        if self._bookkeeper:
+            self._bookkeeper.step, self._bookkeeper.day = observation.step, observation.day
         return _checked_answer(self._show("act", observation))
 
     def settle(self, activity: Activity) -> None:
@@ -89,11 +99,21 @@ class IsolatedSeat:
             self._request("settle", activity, {}, self._timeout)
 
     def leave(self) -> None:
-        with suppress(TradefloorError):
-            self._request("leave", None, {}, self._timeout)
+        if not self._is_mid_request:
+            with suppress(TradefloorError):
+                self._request("leave", None, {}, self._timeout)
         self._process.kill()
         with suppress(OSError):
             self._process.communicate()
+        self._resources.close()
+
+    def _start(self, episode: Episode) -> JsonObject:
+        patience = max(self._timeout, _LEAST_START_SECONDS)
+        if described := self._request("build", self._agent.maker, {}, patience):
+            adapter = self._agent.stand_in(described)
+            self._bookkeeper = Bookkeeper(adapter, episode, self._resources)
+            self._agent.path = adapter.path
+        return dict(self._request("sit", self._bookkeeper and self._bookkeeper.facts, {}, patience))
 
     def _show(self, method: str, observation: Observation) -> Json:
         """Send the observation's plain values. The rest stays here, behind queries."""
@@ -111,14 +131,18 @@ class IsolatedSeat:
 
     def _request(self, method: str, argument: Any, queries: Queries, timeout: float) -> Json:
         """Call a method over there, answering its queries until it returns."""
+        if self._bookkeeper:
+            queries = {**queries, **self._bookkeeper.queries}
         if self._lost is None:
             watchdog = threading.Timer(timeout, self._give_up, [f"took over {timeout:g} s"])
             watchdog.daemon = True
             watchdog.start()
             try:
+                self._is_mid_request = True
                 reply = self._exchange((method, argument))
                 while "query" in reply:
                     reply = self._exchange(_answered(queries, reply["query"], reply["arguments"]))
+                self._is_mid_request = False
                 if "raised" not in reply:
                     return reply["returned"]
                 raised = RAISED[reply["raised"]](str(reply["message"]))
@@ -138,7 +162,7 @@ class IsolatedSeat:
         return orjson.loads(self._process.stdout.readline(_MOST_MESSAGE_BYTES))
 
     def _give_up(self, reason: str) -> None:
-        self._lost = self._lost or reason
+        self._lost, self._agent.path = self._lost or reason, None
         self._process.kill()
 
 
@@ -156,8 +180,8 @@ def packed(thing: object) -> bytes:
 def _answered(queries: Queries, name: str, arguments: list[Json]) -> tuple[Any, Exception | None]:
     try:
         return queries[name](*arguments), None
-    except TradefloorError as error:
-        return None, type(error)(str(error))
+    except InputError as error:
+        return None, InputError(str(error))
     except (KeyError, TypeError, ValueError, IndexError):
         return None, InputError(f"{shown(name)} cannot be asked with {shown(arguments)}")
 

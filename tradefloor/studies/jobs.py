@@ -3,14 +3,18 @@
 import inspect
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from tradefloor.core.errors import RunStopped
-from tradefloor.integrations.adapter import Adapter, Mode
+from tradefloor.integrations.adapter import Adapter, Mode, Options
 from tradefloor.recording.transcript import Transcript
 from tradefloor.studies.folder import Result, RunFolder
+from tradefloor.core.canonical import JsonObject
+from tradefloor.studies.isolated_recording import StandIn
+from tradefloor.studies.isolation import Isolated
 from tradefloor.studies.market import Market, Played, play
 from tradefloor.studies.plan import Job
 from tradefloor.studies.spread import Spread, in_threads
@@ -29,15 +33,45 @@ class Work:
     makers: Mapping[str, Callable[[], Any]]
     folder: RunFolder | None
     collect: Collect | None
+    limits: Options = field(default_factory=Options)  # the run's, for every adapter
 
     def agents(self, mode: Mode = "record") -> dict[str, Any]:
         """Fresh agents. In a run folder, each adapter has the folder's transcript for this job."""
         agents = {label: make() for label, make in self.makers.items()}
-        if self.folder is not None:
-            for label, adapter in adapters_of(agents).items():
-                path = self.folder.file(self.job.transcript(label))
-                agents[label] = adapter.with_transcript(path, mode)
+        for label, adapter in adapters_of(agents).items():
+            if options := self._options(label, mode):
+                agents[label] = adapter.with_options(**options)
         return agents
+
+    def isolated_agents(
+        self, timeout: float, stand_ins: dict[str, StandIn], mode: Mode = "record"
+    ) -> dict[str, Any]:
+        """Agents that are made in processes of their own.
+
+        `stand_ins` is shared by the run, so that a label's mode and limits are settled once.
+        """
+
+        def stand_in(label: str, described: JsonObject) -> StandIn:
+            options = self._options(label, mode)
+            own = StandIn.of(described, options)
+            first = stand_ins.setdefault(label, own)
+            shared = Options(budget=first.limits.budget, rate_limit=first.limits.rate_limit)
+            return own.with_options(**shared, mode=first.mode if first.path == own.path else own.mode)
+
+        return {
+            label: Isolated(make, timeout, partial(stand_in, label))
+            for label, make in self.makers.items()
+        }
+
+    def _options(self, label: str, mode: Mode) -> Options:
+        if self.folder is None:
+            return self.limits
+        return self.limits | {"transcript": self.folder.file(self.job.transcript(label)), "mode": mode}
+
+    def transcript_heads(self, agents: Mapping[str, Any]) -> dict[str, str]:
+        """The last hash of each of the job's transcripts in the run folder."""
+        recorded = {label: a.path for label, a in agents.items() if isinstance(a, Adapter | Isolated)}
+        return {label: Transcript.shared(path).head for label, path in recorded.items() if path and self.folder}
 
     @property
     def ledger_draft(self) -> Path | None:
@@ -55,11 +89,13 @@ class Work:
             )
         finally:
             journal.close()
-        recorded = adapters_of(agents) if draft else {}
-        heads = {label: Transcript(adapter.path).head for label, adapter in recorded.items()}
+        heads = self.transcript_heads(agents)
         return Result(
             self.job, played.scores, journal.head, heads, self.collect and self.collect(played)
         )
+
+
+Entry = tuple[Work, Mapping[str, Any]]  # a job and its agents
 
 
 def adapters_of(agents: Mapping[str, Any]) -> dict[str, Adapter]:
@@ -67,7 +103,7 @@ def adapters_of(agents: Mapping[str, Any]) -> dict[str, Adapter]:
 
 
 def carry_out_here(
-    entered: Sequence[tuple[Work, Mapping[str, Any]]], spread: Spread, on_close: Progress | None
+    entries: Sequence[Entry], spread: Spread, on_close: Progress | None
 ) -> list[Result]:
     """Episodes that wait on models overlap on threads. The rest gain nothing by it, and queue."""
     stopping = threading.Event()
@@ -78,12 +114,12 @@ def carry_out_here(
         if on_close:
             on_close()
 
-    def carry_out(entry: tuple[Work, Mapping[str, Any]]) -> Result:
+    def carry_out(entry: Entry) -> Result:
         return entry[0].carry_out(entry[1], close_day)
 
-    waiting = [entry for entry in entered if any(map(_waits, entry[1].values()))]
+    waiting = [entry for entry in entries if any(map(_waits, entry[1].values()))]
     threaded = {work.job for work, _ in waiting}
-    results = [carry_out(entry) for entry in entered if entry[0].job not in threaded]
+    results = [carry_out(entry) for entry in entries if entry[0].job not in threaded]
     return results + in_threads(carry_out, waiting, spread.concurrency, stopping.set)
 
 

@@ -42,6 +42,9 @@ class Plan:
     repeats: int = 1
     shared_market: bool = False
 
+    def makers(self, job: Job) -> dict[str, Callable[[], Any]]:
+        return {label: self.agents[label] for label in job.labels}
+
     def jobs(self) -> list[Job]:
         groups = [tuple(self.agents)] if self.shared_market else [(label,) for label in self.agents]
         return [

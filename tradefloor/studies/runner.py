@@ -1,16 +1,20 @@
 """Carrying out a plan: recording it, replaying it with today's agents, or verifying its folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from tradefloor.core.canonical import JsonObject, canonical
 from tradefloor.core.errors import ReplayMiss
+from tradefloor.core.placeholders import placeholder_keys
 from tradefloor.integrations.replay import ReplayAgent
 from tradefloor.recording.mismatch import change
 from tradefloor.recording.transcript import Transcript
+from tradefloor.integrations.adapter import DEFAULT_TIMEOUT, Mode
+from tradefloor.studies.dispatch import carry_out
+from tradefloor.studies.isolated_recording import StandIn
 from tradefloor.studies.folder import Result, Run, RunFolder
-from tradefloor.studies.jobs import Collect, Progress, Work, carry_out_here
+from tradefloor.studies.jobs import Collect, Entry, Progress, Work
 from tradefloor.studies.market import Market, Played, play
 from tradefloor.studies.plan import Job, Plan, check_names
 from tradefloor.studies.spread import Spread
@@ -33,14 +37,15 @@ def run_plan(
     all agree on whether their transcript was there.
     """
     if folder is not None:
+        folder.check_usable()
         check_names("label", plan.agents)
         check_names("market", plan.markets)
         _check_markets(plan, folder, may_grow=True)
-    works = [_work(plan, job, folder, collect) for job in plan.jobs()]
-    entered = [(work, work.agents()) for work in works]
+    entries = _entries(plan, spread, folder, collect, "record")
+    works = [work for work, _ in entries]
     if folder is not None and not folder.stored_markets():
         folder.save(plan, None)
-    by_job = {result.job: result for result in carry_out_here(entered, spread, on_close)}
+    by_job = {result.job: result for result in carry_out(entries, spread, on_close)}
     results = [by_job[work.job] for work in works]
     if folder is not None:
         for work in works:
@@ -50,21 +55,23 @@ def run_plan(
     return Run(dict(plan.markets), results)
 
 
-def replay(plan: Plan, folder: RunFolder, on_close: Progress | None = None) -> Run:
+def replay(
+    plan: Plan, folder: RunFolder, on_close: Progress | None = None, spread: Spread = DEFAULT_SPREAD
+) -> Run:
     """Run today's agents against the recording, offline. Nothing is written."""
     recorded = {result.job: result for result in folder.load().results}
     _check_markets(plan, folder, may_grow=False)
-    results = []
     for job in plan.jobs():
         if job not in recorded:
             raise ReplayMiss(
                 f"{folder.path} has no episode of {', '.join(job.labels)} on {job.market}, "
                 f"repeat {job.repeat}; record it with tradefloor run"
             )
-        agents = _work(plan, job, folder, None).agents("replay")
-        played = _rerun(plan.markets[job.market], agents, recorded[job], folder, on_close)
-        results.append(replace(recorded[job], scores=played.scores))
-    return Run(dict(plan.markets), results)
+    with placeholder_keys():
+        entries = _entries(plan, spread, folder, None, "replay")
+        for work, agents in entries:
+            _rerun(work.market, agents, recorded[work.job], folder, on_close)
+    return Run(dict(plan.markets), [recorded[job] for job in plan.jobs()])
 
 
 def verify(folder: RunFolder, on_close: Progress | None = None) -> Run:
@@ -85,20 +92,35 @@ def reenact(
         for label, card in result.scores.items():
             if label in result.transcripts:
                 transcript = Transcript.load(folder.file(job.transcript(label)))
+                if transcript.head != result.transcripts[label]:
+                    raise ReplayMiss(
+                        f"{transcript.path} is not the transcript that the manifest names: rows "
+                        "were added or removed. If a run was interrupted, run it again"
+                    )
                 agents[label] = ReplayAgent(transcript)
             else:
                 agents[label] = LedgerAgent(rows, label, card.strategy_fingerprint)
         yield result, _rerun(run.markets[job.market], agents, result, folder, on_close)
 
 
-def _work(plan: Plan, job: Job, folder: RunFolder | None, collect: Collect | None) -> Work:
-    makers = {label: plan.agents[label] for label in job.labels}
-    return Work(job, plan.markets[job.market], makers, folder, collect)
+def _entries(
+    plan: Plan, spread: Spread, folder: RunFolder | None, collect: Collect | None, mode: Mode
+) -> list[Entry]:
+    limits = spread.limits()
+    works = [
+        Work(job, plan.markets[job.market], plan.makers(job), folder, collect, limits)
+        for job in plan.jobs()
+    ]
+    if not spread.isolate:
+        return [(work, work.agents(mode)) for work in works]
+    stand_ins: dict[str, StandIn] = {}
+    timeout = spread.timeout or DEFAULT_TIMEOUT
+    return [(work, work.isolated_agents(timeout, stand_ins, mode)) for work in works]
 
 
 def _rerun(
     market: Market,
-    agents: dict[str, Any],
+    agents: Mapping[str, Any],
     recorded: Result,
     folder: RunFolder,
     on_close: Progress | None,

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from tradefloor.core.errors import InputError, real_number, shown, whole_number
+from tradefloor.integrations.adapter import Options
+from tradefloor.recording.limits import Budget, RateLimit
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -16,7 +18,8 @@ class Spread:
     """`concurrency` episodes may wait on models at once, making `rate_limit` calls a minute.
 
     CPU work goes to `workers` processes; `executor` takes every episode instead. `isolate` gives
-    each agent a process of its own, in which a decision may take `decision_timeout` seconds.
+    each agent a process of its own. A live decision of an adapter, and any decision of an isolated
+    agent, may take `timeout` seconds. `budget` covers all adapters together.
     """
 
     concurrency: int = 8
@@ -24,12 +27,14 @@ class Spread:
     executor: Executor | None = None
     rate_limit: float | None = None
     isolate: bool = False
-    decision_timeout: float = 600.0
+    timeout: float | None = None
+    budget: Budget | None = None
 
     def __post_init__(self) -> None:
         whole_number("concurrency", self.concurrency, 1, 512)
         whole_number("workers", self.workers, 1, 512)
-        real_number("decision_timeout", self.decision_timeout, 0.01, 1e6)
+        if self.timeout is not None:
+            real_number("timeout", self.timeout, 0.001, 1e6)
         if self.rate_limit is not None:
             real_number("rate_limit", self.rate_limit, 0.001, 1e9)
         if self.executor is not None and not isinstance(self.executor, Executor):
@@ -37,8 +42,19 @@ class Spread:
                 f"executor is {shown(self.executor)}; give a concurrent.futures executor, "
                 "such as a Dask client's get_executor()"
             )
-        if self.executor is not None and self.workers > 1:
-            raise InputError("both workers and executor are given; leave one out")
+        if self.executor is not None and (self.workers > 1 or self.isolate):
+            raise InputError("an executor cannot be combined with workers or isolate; leave one out")
+
+    def limits(self) -> Options:
+        """The keywords that every adapter of one run is given."""
+        limits = Options()
+        if self.rate_limit is not None:
+            limits["rate_limit"] = RateLimit(self.rate_limit)
+        if self.timeout is not None:
+            limits["timeout"] = self.timeout
+        if self.budget is not None:
+            limits["budget"] = self.budget
+        return limits
 
 
 def in_threads(

@@ -216,11 +216,11 @@ class Floor:
             account.ruined = account.ruined or account.net_worth(self.marks) <= 0
 
     def _close_day(self, day: int) -> None:
-        policy_rate = self.venue.macro(None).get("policy_rate", 0.0)
+        macro = self.venue.macro(None)
         for account in self.accounts.values():
-            account.close_day(self.marks, policy_rate, self.days_per_year)
+            account.close_day(self.marks, macro.get("policy_rate", 0.0), self.days_per_year)
             if self.ledger:
-                self.ledger.close(account.label, day, account.cash, account.equity[-1])
+                self.ledger.close(account.label, day, account.cash, account.equity[-1], macro.get("date"))
 
     def _printed_prices(self) -> Floats:
         """The same array serves every agent, so it is made from bytes, which nobody can unlock."""

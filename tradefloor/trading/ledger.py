@@ -47,8 +47,8 @@ class Ledger:
     def fill(self, label: str, fill: Fill) -> None:
         self._write({"type": "fill", "agent": label} | fill._asdict())
 
-    def close(self, label: str, day: int, cash: int, net_worth: int) -> None:
-        row = {"type": "close", "agent": label, "day": day}
+    def close(self, label: str, day: int, cash: int, net_worth: int, date: str | None) -> None:
+        row = {"type": "close", "agent": label, "day": day} | ({"date": date} if date else {})
         self._write(row | {"cash": cash, "net_worth": net_worth})
 
     def explanation(self, label: str, day: int, factor: str | None) -> None:
