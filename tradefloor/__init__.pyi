@@ -1,4 +1,5 @@
 from . import baselines as baselines
+from . import desk as desk
 from . import envelope as envelope
 from . import facts as facts
 from . import fingerprint as fingerprint
@@ -30,6 +31,7 @@ from .studies.branches import compare as compare
 from .studies.evaluation import evaluate as evaluate
 from .studies.externalities import externalities as externalities
 from .studies.manifest import RunManifest as RunManifest
+from .studies.ranking import Ranking as Ranking
 from .studies.ranking import rank as rank
 from .studies.sealing import commit as commit
 from .studies.sealing import reveal as reveal
@@ -45,4 +47,3 @@ from .trading.orders import Stop as Stop
 from .trading.orders import StopLimit as StopLimit
 from .trading.scorecard import Scorecard as Scorecard
 from .trading.strategies import StrategySpec as StrategySpec
-from . import desk as desk

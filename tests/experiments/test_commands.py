@@ -22,7 +22,10 @@ def recorded(command):
 
 def test_init_runs_at_once_and_replay_and_verify_agree_with_it(command):
     command("init")
-    outputs = [command(*words, "--json") for words in (("run", EXPERIMENT), ("replay", EXPERIMENT), ("verify", RUN))]
+    outputs = [
+        command(*words, "--json")
+        for words in (("run", EXPERIMENT), ("replay", EXPERIMENT), ("verify", RUN))
+    ]
     assert [status for status, _, _ in outputs] == [0, 0, 0]
     assert len({out for _, out, _ in outputs}) == 1
     cards = json.loads(outputs[0][1])["scorecards"]

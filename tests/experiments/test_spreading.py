@@ -41,7 +41,11 @@ def buyer(before=lambda payload: None, **options):
 
 
 def files(path):
-    return {file.relative_to(path): file.read_bytes() for file in path.rglob("*.json*")if file.suffix != ".lock"}
+    return {
+        file.relative_to(path): file.read_bytes()
+        for file in path.rglob("*.json*")
+        if file.suffix != ".lock"
+    }
 
 
 def recorded(path, spread, model=None):
@@ -109,8 +113,16 @@ class Spy:
         while frame := frame.f_back:
             values += frame.f_locals.values()
         tables = [item for item in gc.get_objects() if type(item) is dict]
-        has_seed = any(table.get("seed") in (str(SEED), SEED) for table in tables if isinstance(table.get("seed"), int | str))
-        has_engine = any(isinstance(getattr(v, "engine", None), Engine) for v in values if hasattr(type(v), "advance"))
+        has_seed = any(
+            table.get("seed") in (str(SEED), SEED)
+            for table in tables
+            if isinstance(table.get("seed"), int | str)
+        )
+        has_engine = any(
+            isinstance(getattr(v, "engine", None), Engine)
+            for v in values
+            if hasattr(type(v), "advance")
+        )
         remembers, Spy.remembered = Spy.remembered not in (None, id(self)), id(self)
         found = zip(observation.tickers, (has_seed, has_engine, remembers), strict=False)
         return {ticker: 1 for ticker, is_found in found if is_found}

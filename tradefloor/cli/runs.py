@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tradefloor.cli.desk import verify_desk
-from tradefloor.cli.output import UNGRADED, AsJson, open_folder, print_json, print_note, progress_bar
+from tradefloor.cli.output import (
+    UNGRADED,
+    AsJson,
+    open_folder,
+    print_json,
+    print_note,
+    progress_bar,
+)
 from tradefloor.core.canonical import pretty
 from tradefloor.core.terminal import printable
 
@@ -100,8 +107,14 @@ def present(finished: "Run", as_json: bool, note: str) -> None:
         print_json(finished.scores_document() | {"ranking": ranking.as_dict()})
     else:
         print(ranking, end="\n\n", flush=True)
-    troubles = {card.name: f"made a mistake: {card.errors[0]}" for card in finished.scorecards[::-1] if card.errors}
-    troubles |= {card.name: f"is ungraded: {card.failure}" for card in finished.scorecards if card.failure}
+    troubles = {
+        card.name: f"made a mistake: {card.errors[0]}"
+        for card in finished.scorecards[::-1]
+        if card.errors
+    }
+    troubles |= {
+        card.name: f"is ungraded: {card.failure}" for card in finished.scorecards if card.failure
+    }
     for label, trouble in sorted(troubles.items()):
         print_note(f"{label} {trouble}")
     print_note(note)
@@ -118,7 +131,11 @@ def _preview(plan: "Plan", folder: "RunFolder", as_json: bool) -> None:
         return
     for item in previews:
         settings = {name: value for name, value in item.instructions.items() if value}
-        print(printable(f"== {item.agent}: {item.ahead:,} decisions ahead, {item.recorded:,} recorded"))
+        print(
+            printable(
+                f"== {item.agent}: {item.ahead:,} decisions ahead, {item.recorded:,} recorded"
+            )
+        )
         print(printable(f"{pretty(settings)}\n{item.prompt}\n"))
     print(f"{sum(item.ahead for item in previews):,} decisions ahead in all. No model was called.")
 

@@ -26,18 +26,25 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, data: Any) -> Any:
+    def _check_keys(cls, data: Any) -> Any:
         for key in data if isinstance(data, dict) else ():
             if key not in cls.model_fields:
-                raise UnknownKey(key, list(cls.model_fields))
+                raise KeyProblem(key, unknown("key", key, cls.model_fields))
+            if isinstance(data[key], bool) and cls.model_fields[key].annotation not in (
+                bool,
+                bool | None,
+            ):
+                raise KeyProblem(
+                    key, f"{key} is {data[key]}; give a number or text, not true or false"
+                )
         return data
 
 
-class UnknownKey(ValueError):
+class KeyProblem(ValueError):
     """Carries the key, so that the message can point at its line and not at its mapping's."""
 
-    def __init__(self, key: object, known: list[str]) -> None:
-        super().__init__(unknown("key", key, known))
+    def __init__(self, key: object, problem: str) -> None:
+        super().__init__(problem)
         self.key = key
 
 
@@ -69,7 +76,7 @@ def first_problem(error: ValidationError) -> tuple[tuple[Any, ...], str]:
     """The location of a validation error's first problem, and one sentence about it."""
     detail = error.errors()[0]
     location, cause = detail["loc"], detail.get("ctx", {}).get("error")
-    if isinstance(cause, UnknownKey):
+    if isinstance(cause, KeyProblem):
         return (*location, cause.key), str(cause)
     if cause is not None:
         return location, str(cause)

@@ -12,7 +12,7 @@ from tradefloor.core.canonical import JsonObject
 from tradefloor.core.errors import InputError, RunStopped, TradefloorError
 from tradefloor.core.storage import write_whole
 from tradefloor.integrations.adapter import Adapter, Mode
-from tradefloor.recording.transcript import Transcript
+from tradefloor.recording.transcript import Transcript, shared_transcript
 from tradefloor.studies.folder import Result, RunFolder
 from tradefloor.studies.isolation import packed
 from tradefloor.studies.jobs import Entry, Progress, Work, adapters_of, carry_out_here
@@ -35,7 +35,9 @@ def carry_out(entries: Sequence[Entry], spread: Spread, on_close: Progress | Non
         ) from error
 
 
-def _on_workers(entries: Sequence[Entry], spread: Spread, on_close: Progress | None) -> list[Result]:
+def _on_workers(
+    entries: Sequence[Entry], spread: Spread, on_close: Progress | None
+) -> list[Result]:
     """Episodes that record stay here, where each call is written at once and limits are shared."""
     from loky import get_reusable_executor
 
@@ -132,7 +134,7 @@ def _errand(work: Work, agents: Mapping[str, Any]) -> _Errand:
             )
         if adapter.path is not None:
             episode = work.market.floor(work.job.labels).episode(work.job.repeat)
-            recordings[label] = adapter.mode, Transcript.shared(adapter.path).rows(episode.id)
+            recordings[label] = adapter.mode, shared_transcript(adapter.path).rows(episode.id)
     return _Errand(work, recordings)
 
 
@@ -152,13 +154,15 @@ def _run_errand(parcel: bytes) -> _Return:
             outcome = error
         draft = work.ledger_draft
         ledger = draft.read_bytes() if draft and draft.exists() else b""
-        return _Return(outcome, {label: Transcript(path).rows() for label, path in paths.items()}, ledger)
+        return _Return(
+            outcome, {label: Transcript(path).rows() for label, path in paths.items()}, ledger
+        )
 
 
 def _received(returned: _Return, work: Work, agents: Mapping[str, Any]) -> Result:
     for label, rows in returned.recordings.items():
         if agents[label].mode == "record":
-            Transcript.shared(agents[label].path).absorb(rows)
+            shared_transcript(agents[label].path).absorb(rows)
     if isinstance(returned.outcome, TradefloorError):
         raise returned.outcome
     if work.ledger_draft is not None:

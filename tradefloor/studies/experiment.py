@@ -13,12 +13,12 @@ from tradefloor.core.documents import Section, read_document
 from tradefloor.core.errors import InputError
 from tradefloor.engine.market import MOST_DAYS
 from tradefloor.engine.universe import MOST_NAMES, Universe
-from tradefloor.scenario.model import Scenario, packaged_scenarios
+from tradefloor.recording.limits import Budget
+from tradefloor.scenario.model import Scenario
 from tradefloor.studies.entrants import Entrant
 from tradefloor.studies.evaluation import simulated_market
-from tradefloor.recording.limits import Budget
-from tradefloor.studies.spread import Spread
 from tradefloor.studies.plan import Plan, check_names
+from tradefloor.studies.spread import Spread
 
 MOST_SEEDS = 100_000
 MOST_AGENTS = 1_000
@@ -119,7 +119,7 @@ def load_experiment(path: Path) -> Experiment:
     with reading("universe"):
         universe = file.universe.load(folder)
     with reading("scenario"):
-        scenario = _scenario(file, folder)
+        scenario = scenario_beside(folder, file.scenario, file.scenario_start)
     with reading("model", "scenario", *_MARKET_KEYS):
         settings = file.model_dump(include=_MARKET_KEYS)
         market = simulated_market(seed=0, universe=universe, scenario=scenario, **settings)
@@ -132,14 +132,15 @@ def load_experiment(path: Path) -> Experiment:
     return Experiment(plan, spread, folder / _portable(file.out or f"runs/{path.stem}"))
 
 
-def _scenario(file: ExperimentFile, folder: Path) -> Scenario | None:
-    if file.scenario is None:
-        if file.scenario_start is not None:
+def scenario_beside(folder: Path, name: str | None, start: int | None) -> Scenario | None:
+    """The scenario that a file in `folder` names, with its first event moved to day `start`."""
+    if name is None:
+        if start is not None:
             raise InputError("scenario_start is given with no scenario; add one, or remove it")
         return None
-    is_path = re.search(r"[./\\]", file.scenario)
-    scenario = Scenario.load(folder / _portable(file.scenario) if is_path else file.scenario)
-    return scenario if file.scenario_start is None else scenario.starting_at(file.scenario_start)
+    is_path = re.search(r"[./\\]", name)
+    scenario = Scenario.load(folder / _portable(name) if is_path else name)
+    return scenario if start is None else scenario.starting_at(start)
 
 
 def _portable(path: str) -> Path:

@@ -94,7 +94,8 @@ def described(adapter: Adapter) -> JsonObject:
         "every": adapter.every,
         "transcript": adapter.path and str(adapter.path),
         "mode": adapter.mode,
-        "budget": budget and {name: getattr(budget, name) for name in ("calls", "tokens", "dollars")},
+        "budget": budget
+        and {name: getattr(budget, name) for name in ("calls", "tokens", "dollars")},
         "rate_limit": rate_limit and rate_limit.calls_per_minute,
     }
 

@@ -37,7 +37,9 @@ class Bookkeeper:
         self._reel = reel = adapter.open_reel(episode, resources)
         limits = adapter.limits
         self.facts = {
-            "reel": {name: getattr(reel, name) for name in ("episode", "may_record", "reruns_function")},
+            "reel": {
+                name: getattr(reel, name) for name in ("episode", "may_record", "reruns_function")
+            },
             "has_budget": limits.budget is not None,
             "has_rate_limit": limits.rate_limit is not None,
         }

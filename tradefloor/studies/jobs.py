@@ -8,11 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tradefloor.core.canonical import JsonObject
 from tradefloor.core.errors import RunStopped
 from tradefloor.integrations.adapter import Adapter, Mode, Options
-from tradefloor.recording.transcript import Transcript
+from tradefloor.recording.transcript import shared_transcript
 from tradefloor.studies.folder import Result, RunFolder
-from tradefloor.core.canonical import JsonObject
 from tradefloor.studies.isolated_recording import StandIn
 from tradefloor.studies.isolation import Isolated
 from tradefloor.studies.market import Market, Played, play
@@ -56,7 +56,9 @@ class Work:
             own = StandIn.of(described, options)
             first = stand_ins.setdefault(label, own)
             shared = Options(budget=first.limits.budget, rate_limit=first.limits.rate_limit)
-            return own.with_options(**shared, mode=first.mode if first.path == own.path else own.mode)
+            return own.with_options(
+                **shared, mode=first.mode if first.path == own.path else own.mode
+            )
 
         return {
             label: Isolated(make, timeout, partial(stand_in, label))
@@ -66,12 +68,21 @@ class Work:
     def _options(self, label: str, mode: Mode) -> Options:
         if self.folder is None:
             return self.limits
-        return self.limits | {"transcript": self.folder.file(self.job.transcript(label)), "mode": mode}
+        return self.limits | {
+            "transcript": self.folder.file(self.job.transcript(label)),
+            "mode": mode,
+        }
 
     def transcript_heads(self, agents: Mapping[str, Any]) -> dict[str, str]:
         """The last hash of each of the job's transcripts in the run folder."""
-        recorded = {label: a.path for label, a in agents.items() if isinstance(a, Adapter | Isolated)}
-        return {label: Transcript.shared(path).head for label, path in recorded.items() if path and self.folder}
+        recorded = {
+            label: a.path for label, a in agents.items() if isinstance(a, Adapter | Isolated)
+        }
+        return {
+            label: shared_transcript(path).head
+            for label, path in recorded.items()
+            if path and self.folder
+        }
 
     @property
     def ledger_draft(self) -> Path | None:

@@ -1,7 +1,6 @@
 """What a run would ask of models, found without calling one."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 from tradefloor.core.canonical import Json
@@ -34,7 +33,9 @@ def preview(plan: Plan, folder: RunFolder) -> list[Preview]:
         for job in plan.jobs():
             work = Work(job, plan.markets[job.market], plan.makers(job), folder, None)
             for label, adapter in adapters_of(work.agents()).items():
-                so_far = previews.get(label) or Preview(label, 0, 0, *_first_call(work.market, adapter))
+                so_far = previews.get(label) or Preview(
+                    label, 0, 0, *_first_call(work.market, adapter)
+                )
                 recorded, total = _decisions(work.market, adapter)
                 previews[label] = so_far._replace(
                     recorded=so_far.recorded + recorded, ahead=so_far.ahead + total - recorded

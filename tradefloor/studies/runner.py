@@ -1,22 +1,21 @@
 """Carrying out a plan: recording it, replaying it with today's agents, or verifying its folder."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 from tradefloor.core.canonical import JsonObject, canonical
 from tradefloor.core.errors import ReplayMiss
 from tradefloor.core.placeholders import placeholder_keys
+from tradefloor.integrations.adapter import DEFAULT_TIMEOUT, Mode
 from tradefloor.integrations.replay import ReplayAgent
 from tradefloor.recording.mismatch import change
 from tradefloor.recording.transcript import Transcript
-from tradefloor.integrations.adapter import DEFAULT_TIMEOUT, Mode
 from tradefloor.studies.dispatch import carry_out
-from tradefloor.studies.isolated_recording import StandIn
 from tradefloor.studies.folder import Result, Run, RunFolder
+from tradefloor.studies.isolated_recording import StandIn
 from tradefloor.studies.jobs import Collect, Entry, Progress, Work
 from tradefloor.studies.market import Market, Played, play
-from tradefloor.studies.plan import Job, Plan, check_names
+from tradefloor.studies.plan import Plan, check_names
 from tradefloor.studies.spread import Spread
 from tradefloor.trading.ledger import Ledger, LedgerAgent, ledger_journal
 
@@ -45,7 +44,14 @@ def run_plan(
     works = [work for work, _ in entries]
     if folder is not None and not folder.stored_markets():
         folder.save(plan, None)
-    by_job = {result.job: result for result in carry_out(entries, spread, on_close)}
+    # What is recorded goes first, so that a changed agent is refused before new seeds are paid for.
+    finished = {job for job in plan.jobs() if folder and folder.file(job.ledger).exists()}
+    by_job = {
+        result.job: result
+        for was_finished in (True, False)
+        if (group := [entry for entry in entries if (entry[0].job in finished) == was_finished])
+        for result in carry_out(group, spread, on_close)
+    }
     results = [by_job[work.job] for work in works]
     if folder is not None:
         for work in works:

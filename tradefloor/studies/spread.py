@@ -43,7 +43,9 @@ class Spread:
                 "such as a Dask client's get_executor()"
             )
         if self.executor is not None and (self.workers > 1 or self.isolate):
-            raise InputError("an executor cannot be combined with workers or isolate; leave one out")
+            raise InputError(
+                "an executor cannot be combined with workers or isolate; leave one out"
+            )
 
     def limits(self) -> Options:
         """The keywords that every adapter of one run is given."""

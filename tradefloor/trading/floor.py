@@ -220,7 +220,9 @@ class Floor:
         for account in self.accounts.values():
             account.close_day(self.marks, macro.get("policy_rate", 0.0), self.days_per_year)
             if self.ledger:
-                self.ledger.close(account.label, day, account.cash, account.equity[-1], macro.get("date"))
+                self.ledger.close(
+                    account.label, day, account.cash, account.equity[-1], macro.get("date")
+                )
 
     def _printed_prices(self) -> Floats:
         """The same array serves every agent, so it is made from bytes, which nobody can unlock."""

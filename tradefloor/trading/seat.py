@@ -7,6 +7,7 @@ from tradefloor.core.background import resolved
 from tradefloor.core.episode import Episode
 from tradefloor.core.errors import InputError, ProviderError, RunStopped, shown, whole_number
 from tradefloor.core.redaction import describe
+from tradefloor.recording.take import under
 from tradefloor.trading.answer import NO_ANSWER, Answer
 from tradefloor.trading.observation import Observation
 from tradefloor.trading.orders import read_orders
@@ -50,10 +51,11 @@ class Seat:
         return step % self.every == 0 if self.every else step_of_day == 0
 
     def decide(self, observation: Observation) -> Answer:
+        """It runs under no take, so a native agent's requests never land in another's record."""
         try:
-            answer = self.agent.act(observation)
+            answer = under(None, self.agent.act, observation)
             if answer is not None and not isinstance(answer, dict | Answer):
-                answer = resolved(answer)
+                answer = under(None, resolved, answer)
             if answer is None:
                 return NO_ANSWER
             return answer if isinstance(answer, Answer) else Answer(read_orders(answer))
@@ -67,7 +69,7 @@ class Seat:
     def explain(self, observation: Observation) -> str | None:
         """The factor that the agent names. Raising, or naming none, counts as a wrong answer."""
         try:
-            factor = resolved(self.agent.explain(observation))
+            factor = under(None, lambda: resolved(self.agent.explain(observation)))
         except RunStopped:
             raise
         except Exception:
