@@ -1,16 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+EXAMPLES := examples/integrations
 
-.PHONY: demo test lint test-slow
+.PHONY: demo test lint replay-gate update-gate test-slow test-browser test-finrobot crosscheck bench record
+
+demo: $(INSTALLED)
+	$(BIN)/tradefloor replay $(EXAMPLES)/experiment.yaml
+	$(BIN)/tradefloor report tests/fixtures/comparison --out runs/demo.html
+
+test: lint replay-gate
+	$(BIN)/pytest --numprocesses 2 --quiet
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
-
-demo: $(INSTALLED)
-	$(BIN)/tradefloor replay examples/integrations/experiment.yaml
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -18,11 +23,41 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
-	$(BIN)/pytest --numprocesses 2 --quiet
+replay-gate: $(INSTALLED)
+	$(BIN)/python -m tests.gate
+
+update-gate: $(INSTALLED)
+	$(BIN)/python -m tests.gate --update
 
 test-slow: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2 --quiet -m slow
 
 test-browser: $(INSTALLED)
 	$(BIN)/pytest --quiet -m browser
+
+# FinRobot needs Python 3.11 and an older openai than the other frameworks do.
+test-finrobot:
+	python3.11 -m venv .venv-finrobot
+	.venv-finrobot/bin/python -m pip install --quiet --editable '.[finrobot]' pytest hypothesis
+	.venv-finrobot/bin/pytest --quiet -m finrobot $$(grep -rl --include='*.py' mark.finrobot tests)
+
+crosscheck: $(INSTALLED)
+	$(PYTHON) -m venv .venv-crosscheck
+	.venv-crosscheck/bin/python -m pip install --quiet backtesting==0.6.6 arch==9.0.0
+	$(BIN)/python -m tests.crosscheck .venv-crosscheck/bin/python
+
+bench: $(INSTALLED)
+	$(PYTHON) -m venv .venv-peer
+	.venv-peer/bin/python -m pip install --quiet --requirement benchmarks/peer.txt
+	$(BIN)/python benchmarks/compare.py .venv-peer/bin/python $(ONLY)
+
+# Set OPENAI_BASE_URL, OPENAI_API_KEY and OPENAI_MODEL, or start tools/serve-local-model. The new
+# recordings grow in runs/record, where an interrupted run continues, and then replace the old.
+record: export OPENAI_API_KEY ?= local
+record: $(INSTALLED)
+	$(BIN)/tradefloor run $(EXAMPLES)/experiment.yaml --out runs/record/comparison
+	$(BIN)/tradefloor run $(EXAMPLES)/tools.yaml --out runs/record/tool_call
+	rm -r runs/record/*/report.html
+	rm -rf tests/fixtures/comparison tests/fixtures/tool_call
+	mv runs/record/comparison runs/record/tool_call tests/fixtures/
+	$(BIN)/python -m tests.gate --update

@@ -1,3 +1,4 @@
+from . import arrow as arrow
 from . import baselines as baselines
 from . import desk as desk
 from . import envelope as envelope

@@ -6,6 +6,7 @@ days: 8
 history_days: 21
 scenario: rate_shock
 scenario_start: 4
+concurrency: 1  # a local model answers one call at a time
 out: ../../tests/fixtures/comparison
 agents:
   openai_agents: with_openai_agents.py:agent

@@ -134,3 +134,16 @@ def test_the_scorecards_figures_follow_from_its_equity_curve():
     assert (card.trades, card.time_in_market) == (5, 1)
     assert card.turnover == pytest.approx(1, abs=0.01)
     assert 0 < card.impact_bps < 30
+
+
+def test_exits_left_behind_by_brackets_count_against_the_limit():
+    def bracket_then_sell(observation):
+        price = observation.price(FIRST)
+        shares = 9e5 // price
+        return {FIRST: [tf.Bracket(shares, 2 * price, price / 2), -shares]}
+
+    agent = Scripted(*[bracket_then_sell] * 5)
+    alone(agent, days=1)
+    last = agent.seen[-1]
+    shortest = last.position(FIRST) + sum(order.quantity for order in last.portfolio.open_orders)
+    assert 1.5e6 < -shortest * last.price(FIRST) < 2.1e6

@@ -1,5 +1,6 @@
 """The `tradefloor` command. Each command imports the engine only when it runs, so help is quick."""
 
+import io
 import sys
 
 import typer
@@ -48,6 +49,8 @@ for group in (starting, runs, reporting, showing, comparing, markets, backtestin
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a model's text must print in any locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="tradefloor")
     except TradefloorError as error:

@@ -12,9 +12,9 @@ from tradefloor.core.canonical import JsonObject, digest
 from tradefloor.core.documents import Section, read_document
 from tradefloor.core.errors import InputError, shown, unknown
 from tradefloor.engine.universe import Universe
-from tradefloor.scenario.model import Scenario, packaged_scenarios
+from tradefloor.scenario.model import Scenario
 from tradefloor.studies.evaluation import simulated_market
-from tradefloor.studies.experiment import RandomUniverse, Seed
+from tradefloor.studies.experiment import Seed, UniverseSection, scenario_beside
 from tradefloor.studies.market import SimulatedMarket
 from tradefloor.studies.plan import check_names
 
@@ -171,7 +171,7 @@ def _market(name: str, market: SimulatedMarket | Mapping[str, Any]) -> Simulated
 class _MarketSection(Section):
     seed: Seed
     days: int
-    universe: RandomUniverse = RandomUniverse(names=6)
+    universe: UniverseSection = UniverseSection(names=6)
     scenario: str | None = None
     scenario_start: int | None = None
     model: str | None = None
@@ -181,15 +181,9 @@ class _MarketSection(Section):
     max_leverage: float | None = 2.0
 
     def build(self, folder: Path) -> SimulatedMarket:
-        scenario = None
-        if self.scenario is not None:
-            is_path = self.scenario not in packaged_scenarios() and Path(self.scenario).suffix
-            scenario = Scenario.load(folder / self.scenario if is_path else self.scenario)
-            if self.scenario_start is not None:
-                scenario = scenario.starting_at(self.scenario_start)
         return simulated_market(
-            universe=Universe.random(**self.universe.model_dump()),
-            scenario=scenario,
+            universe=self.universe.load(folder),
+            scenario=scenario_beside(folder, self.scenario, self.scenario_start),
             **self.model_dump(exclude={"universe", "scenario", "scenario_start"}),
         )
 

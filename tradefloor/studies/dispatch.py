@@ -10,9 +10,10 @@ from typing import Any
 
 from tradefloor.core.canonical import JsonObject
 from tradefloor.core.errors import InputError, RunStopped, TradefloorError
+from tradefloor.core.journal import Journal
 from tradefloor.core.storage import write_whole
 from tradefloor.integrations.adapter import Adapter, Mode
-from tradefloor.recording.transcript import Transcript, shared_transcript
+from tradefloor.recording.transcript import FORMAT, VERSION, Transcript, shared_transcript
 from tradefloor.studies.folder import Result, RunFolder
 from tradefloor.studies.isolation import packed
 from tradefloor.studies.jobs import Entry, Progress, Work, adapters_of, carry_out_here
@@ -154,9 +155,12 @@ def _run_errand(parcel: bytes) -> _Return:
             outcome = error
         draft = work.ledger_draft
         ledger = draft.read_bytes() if draft and draft.exists() else b""
-        return _Return(
-            outcome, {label: Transcript(path).rows() for label, path in paths.items()}, ledger
-        )
+        return _Return(outcome, {label: _in_order(path) for label, path in paths.items()}, ledger)
+
+
+def _in_order(path: Path) -> list[JsonObject]:
+    """A transcript's rows as they were written, so that a copy at home has the same bytes."""
+    return list(Journal(path, FORMAT, VERSION).read()) if path.exists() else []
 
 
 def _received(returned: _Return, work: Work, agents: Mapping[str, Any]) -> Result:

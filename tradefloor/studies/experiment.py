@@ -124,7 +124,7 @@ def load_experiment(path: Path) -> Experiment:
         settings = file.model_dump(include=_MARKET_KEYS)
         market = simulated_market(seed=0, universe=universe, scenario=scenario, **settings)
     with reading(*_SPREAD_KEYS):
-        budget = file.budget and Budget(**file.budget.model_dump())
+        budget = Budget(**file.budget.model_dump()) if file.budget else None
         spread = Spread(**file.model_dump(include=_SPREAD_KEYS), budget=budget)
     markets = {f"seed-{seed}": replace(market, seed=seed) for seed in file.seeds}
     agents = {label: Entrant(reference, folder) for label, reference in file.agents.items()}

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from tradefloor.core.canonical import Json, canonical
 from tradefloor.core.errors import TradefloorError
-from tradefloor.core.placeholders import placeholder_keys
 from tradefloor.core.storage import write_whole
 from tradefloor.studies import runner
 from tradefloor.studies.experiment import load_experiment
@@ -15,10 +14,9 @@ from tradefloor.studies.folder import Run, RunFolder
 
 def write_replay(experiment: Path, out: Path | None, destination: Path) -> None:
     """Replay an experiment, and write the ledgers that it was seen to repeat, and its scores."""
-    plan, default = load_experiment(experiment)
+    plan, spread, default = load_experiment(experiment)
     folder = RunFolder(out or default)
-    with placeholder_keys():
-        run = runner.replay(plan, folder)
+    run = runner.replay(plan, folder, spread=spread)
     write_outputs(run, folder, destination)
 
 

@@ -55,9 +55,10 @@ class Work:
             options = self._options(label, mode)
             own = StandIn.of(described, options)
             first = stand_ins.setdefault(label, own)
-            shared = Options(budget=first.limits.budget, rate_limit=first.limits.rate_limit)
             return own.with_options(
-                **shared, mode=first.mode if first.path == own.path else own.mode
+                budget=first.limits.budget,
+                rate_limit=first.limits.rate_limit,
+                mode=first.mode if first.path == own.path else own.mode,
             )
 
         return {

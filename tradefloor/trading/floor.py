@@ -7,6 +7,7 @@ agents, be it `loop.trade`, a Gymnasium environment or a server, goes through th
 import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
+from operator import itemgetter
 from typing import Self
 
 import numpy as np
@@ -20,6 +21,8 @@ from tradefloor.trading.observation import Mistake, Observation, Portfolio, Rost
 from tradefloor.trading.orders import Fill, Order, Ticket
 from tradefloor.trading.risk import RiskCheck, Verdict
 from tradefloor.trading.venue import ROLES, Execution, Request, Venue, WorkingOrder
+
+_TICK = itemgetter(3)  # of an execution
 
 
 class Floor:
@@ -141,7 +144,7 @@ class Floor:
         account.tampered |= answer.tampered
         issued = account.activity.tickets
         tickets = [
-            Ticket(number, self.step, *verdict)
+            Ticket._make((number, self.step, *verdict))
             for number, verdict in enumerate(self._vet(account, answer.orders), len(issued) + 1)
         ]
         if self.ledger:
@@ -191,7 +194,7 @@ class Floor:
     def _book(self, executions: list[Execution], day: int, step: int) -> None:
         labels, tickers = self._labels, self.venue.tickers
         if len(executions) > 1:
-            executions.sort(key=lambda execution: execution[3])
+            executions.sort(key=_TICK)
         for order_id, number, name, tick, quantity, amount, reference, role, other in executions:
             account, order_id = self.accounts[labels[number]], order_id // len(labels)
             if ROLES[role] == "cancelled":
@@ -205,7 +208,9 @@ class Floor:
             account.shares[name] += quantity
             counterparty = labels[other] if other >= 0 else None
             when = (order_id, step, day, tick, tickers[name])
-            fill = Fill(*when, quantity, amount, reference, commission, ROLES[role], counterparty)
+            fill = Fill._make(
+                (*when, quantity, amount, reference, commission, ROLES[role], counterparty)
+            )
             account.activity.fills.append(fill)
             if self.ledger:
                 self.ledger.fill(account.label, fill)

@@ -149,6 +149,8 @@ def read_orders(answer: object) -> tuple[Order, ...]:
 def _read_order(ticker: object, item: object) -> Order | None:
     if not isinstance(ticker, str) or not ticker.isprintable():
         return Order(shown(ticker), 0, problem="a ticker must be plain text")
+    if type(item) is int and type(ticker) is str and 0 < abs(item) <= MOST_SHARES:
+        return Order(ticker, item)  # nearly every order, so it skips the checks below
     match item:
         case Limit(quantity, price):
             return checked_order(ticker, quantity, limit_price=price)

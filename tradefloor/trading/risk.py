@@ -1,6 +1,5 @@
 """The checks that stand between an agent's orders and the market."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from tradefloor.core.errors import shown, unknown
@@ -19,7 +18,7 @@ class RiskCheck:
     """Vets one account's orders for one step.
 
     The leverage limit counts each name at its worst: as if every working buy filled, or every
-    working sell. So an order that rests needs no second check on the tick that fills it.
+    working sell, brackets' exits included. So an order that rests needs no second check on the tick that fills it.
     """
 
     def __init__(
@@ -30,17 +29,17 @@ class RiskCheck:
         marks: Integers,
         working: Sequence[WorkingOrder],
     ) -> None:
-        self._roster, self._prices = roster, prices
+        self._roster, self._prices, self._limit = roster, prices, account.rules.max_leverage
         self._marks: list[int] = marks.tolist()
-        self._shares: list[int] = account.shares.tolist()
-        self._limit = account.rules.max_leverage
-        allowed = int((self._limit or 0) * account.net_worth(marks))
-        self._room = allowed - account.gross_exposure(marks)
-        self._pending: dict[int, tuple[int, int]] = {}  # by name: shares to buy, shares to sell
-        self._counts: Counter[int] = Counter()
+        self._held: list[int] = account.shares.tolist()
+        self._buys, self._sells = [0] * len(marks), [0] * len(marks)  # working, in shares
+        self._counts = [0] * len(marks)
+        self._room = int((self._limit or 0) * account.net_worth(marks)) - account.gross_exposure(
+            marks
+        )
         self._unknown = 0
         for order in working:
-            self._reserve(roster[order.ticker], 0 if order.is_exit else order.quantity)
+            self._add(roster[order.ticker], 0, order.quantity)
 
     def vet(self, orders: Sequence[Order]) -> list[Verdict]:
         """Verdicts in the order in which to send them.
@@ -48,47 +47,45 @@ class RiskCheck:
         Names whose first order frees room go first, so a rebalance does not depend on how it was
         listed. Orders in one name keep their order.
         """
-        is_late: dict[str, bool] = {}
+        early: list[Order] = []
+        late: list[Order] = []
+        queues: dict[str, list[Order]] = {}
         for order in orders:
-            if order.ticker not in is_late:
-                held = (
-                    self._shares[self._roster[order.ticker]] if order.ticker in self._roster else 0
+            if (queue := queues.get(order.ticker)) is None:
+                name = self._roster.get(order.ticker)
+                held = 0 if name is None else self._held[name]
+                queue = queues[order.ticker] = (
+                    late if abs(held + order.quantity) > abs(held) else early
                 )
-                is_late[order.ticker] = abs(held + order.quantity) > abs(held)
-        return [
-            self._vet(order) for order in sorted(orders, key=lambda order: is_late[order.ticker])
-        ]
+            queue.append(order)
+        return list(map(self._vet, early + late))
 
     def _vet(self, order: Order) -> Verdict:
-        if order.problem:
-            return order, 0, order.problem
-        if order.ticker not in self._roster:
-            self._unknown += 1
-            if self._unknown > _MOST_SUGGESTIONS:
-                return order, 0, f"unknown ticker {shown(order.ticker)}"
-            return order, 0, unknown("ticker", order.ticker, self._roster)
-        name, rests = self._roster[order.ticker], bool(order.limit_price or order.stop_price)
-        if order.quantity == 0:
-            self._change(name, self._shares[name], (0, 0))
-            self._counts[name] = 0
+        ticker, quantity, limit_price, stop_price, _, stop_loss, problem = order
+        if problem or (name := self._roster.get(ticker)) is None:
+            return order, 0, problem or self._unknown_ticker(ticker)
+        if quantity == 0:
+            self._cancel(name)
             return order, 0, None
         if not self._marks[name]:
-            return order, 0, f"{order.ticker} has no price yet"
-        if (rests or order.stop_loss) and (problem := self._resting_problem(order, name)):
+            return order, 0, f"{ticker} has no price yet"
+        rests = limit_price or stop_price
+        if (rests or stop_loss) and (problem := self._resting_problem(order, name)):
             return order, 0, problem
-        accepted = self._affordable(name, order.quantity)
+        accepted = self._affordable(name, quantity)
         if rests:
-            self._reserve(name, accepted)
+            self._add(name, 0, accepted)
         else:
-            self._counts[name] += bool(order.stop_loss)
-            self._change(name, self._shares[name] + accepted, self._pending.get(name, (0, 0)))
-        if accepted == order.quantity:
-            return order, accepted, None
-        return (
-            order,
-            accepted,
-            f"the leverage limit of {self._limit:g}x allows {abs(accepted)} shares",
-        )
+            self._add(name, accepted, -accepted if stop_loss else 0)
+        if accepted != quantity:
+            problem = f"the leverage limit of {self._limit:g}x allows {abs(accepted)} shares"
+        return order, accepted, problem
+
+    def _unknown_ticker(self, ticker: str) -> str:
+        self._unknown += 1
+        if self._unknown > _MOST_SUGGESTIONS:
+            return f"unknown ticker {shown(ticker)}"
+        return unknown("ticker", ticker, self._roster)
 
     def _resting_problem(self, order: Order, name: int) -> str | None:
         if self._counts[name] >= MOST_WORKING:
@@ -103,20 +100,27 @@ class RiskCheck:
     def _affordable(self, name: int, quantity: int) -> int:
         if self._limit is None:
             return quantity
-        buys, sells = self._pending.get(name, (0, 0))
-        held = self._shares[name]
-        largest = max(held + buys, sells - held) + max(self._room, 0) // self._marks[name]
+        largest = self._worst(name) + (self._room // self._marks[name] if self._room > 0 else 0)
         if quantity > 0:
-            return min(quantity, largest - held - buys)
-        return max(quantity, sells - held - largest)
+            return min(quantity, largest - self._held[name] - self._buys[name])
+        return max(quantity, self._sells[name] - self._held[name] - largest)
 
-    def _reserve(self, name: int, quantity: int) -> None:
-        buys, sells = self._pending.get(name, (0, 0))
-        self._counts[name] += 1
-        self._change(name, self._shares[name], (buys + max(quantity, 0), sells + max(-quantity, 0)))
+    def _worst(self, name: int) -> int:
+        """The most shares, long or short, that the account could come to hold in a name."""
+        longest, shortest = (
+            self._held[name] + self._buys[name],
+            self._sells[name] - self._held[name],
+        )
+        return longest if longest > shortest else shortest
 
-    def _change(self, name: int, held: int, pending: tuple[int, int]) -> None:
-        (buys, sells), before = self._pending.get(name, (0, 0)), self._shares[name]
-        growth = max(held + pending[0], pending[1] - held) - max(before + buys, sells - before)
-        self._room -= growth * self._marks[name]
-        self._shares[name], self._pending[name] = held, pending
+    def _add(self, name: int, traded: int, working: int) -> None:
+        before = self._worst(name)
+        self._held[name] += traded
+        if working:
+            self._counts[name] += 1
+            (self._buys if working > 0 else self._sells)[name] += abs(working)
+        self._room -= (self._worst(name) - before) * self._marks[name]
+
+    def _cancel(self, name: int) -> None:
+        self._room += (self._worst(name) - abs(self._held[name])) * self._marks[name]
+        self._buys[name] = self._sells[name] = self._counts[name] = 0

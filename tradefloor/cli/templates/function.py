@@ -9,5 +9,5 @@ client = OpenAI()
 
 def agent(payload, text):
     messages = [{"role": "system", "content": PROMPT}, {"role": "user", "content": text}]
-    completion = client.chat.completions.create(model="gpt-5-mini", messages=messages)
+    completion = client.chat.completions.create(model="gpt-5.6-luna", messages=messages)
     return completion.choices[0].message.content

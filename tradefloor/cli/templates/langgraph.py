@@ -8,6 +8,6 @@ from tradefloor.integrations import Decision, langgraph_agent
 PROMPT = "You manage a stock portfolio. Trade only when you have a reason, and give it."
 
 trader = create_agent(
-    "openai:gpt-5-mini", system_prompt=PROMPT, response_format=ProviderStrategy(Decision)
+    "openai:gpt-5.6-luna", system_prompt=PROMPT, response_format=ProviderStrategy(Decision)
 )
 agent = langgraph_agent(trader, tools=["bars", "news", "fundamentals"])

@@ -6,5 +6,5 @@ from tradefloor.integrations import Decision, pydantic_ai_agent
 
 PROMPT = "You manage a stock portfolio. Trade only when you have a reason, and give it."
 
-trader = Agent("openai:gpt-5-mini", instructions=PROMPT, output_type=NativeOutput(Decision))
+trader = Agent("openai:gpt-5.6-luna", instructions=PROMPT, output_type=NativeOutput(Decision))
 agent = pydantic_ai_agent(trader, tools=["bars", "news", "fundamentals"])
