@@ -114,7 +114,7 @@ def transcript_day(transcript: Transcript, day: int) -> Iterator[str]:
             yield f"Day {day}, step {row['step']}"
             yield from _entry("payload", row["payload"])
             yield from _call_lines(transcript, row)
-            for field in ("answer", "processed", "error", "failure", "orders", "outcome"):
+            for field in ("processed", "error", "failure", "orders", "outcome"):
                 yield from _entry(field, row.get(field))
 
 
@@ -133,7 +133,7 @@ def _by_episode(transcript: Transcript, day: int | None) -> Iterator[tuple[str, 
 
 
 def _call_lines(transcript: Transcript, decision: JsonObject) -> Iterator[str]:
-    """Each model call, leaving out what an earlier call of the decision already had."""
+    """Each model call, less what an earlier one already sent, then the tools and the answer."""
     shown: list[Json] = []
     for call in transcript.calls_of(decision["episode"], decision["step"]):
         request = transcript.request_of(call)
@@ -142,11 +142,16 @@ def _call_lines(transcript: Transcript, decision: JsonObject) -> Iterator[str]:
             if part not in shown:
                 shown.append(part)
                 yield from _entry(label, part)
-        yield from _entry("model", call["response"])
+        usage = "{input_tokens:,} tokens in, {output_tokens:,} out, {seconds} s".format(
+            **call["usage"]
+        )
+        outcome = call["error"]["message"] if "error" in call else usage
+        yield from _entry("call", f"{call['model'] or call['seam']}: {outcome}")
     for use in decision.get("tools", ()):
         yield from _entry(
             "tool", f"{use['name']} {_text(use['arguments'])}\n{_text(use['result'])}"
         )
+    yield from _entry("answer", decision["answer"])
 
 
 def _observation_lines(seen: JsonObject) -> Iterator[str]:
@@ -192,8 +197,8 @@ def _entry(label: str, value: Json) -> Iterator[str]:
 
 
 def _text(value: Json) -> str:
-    """Text as it is, a message of one text as that text, and anything else as JSON."""
-    if isinstance(value, dict) and value.keys() <= {"role", "type", "content"}:
+    """Text as it is, a user's message as its text, and anything else as JSON."""
+    if isinstance(value, dict) and value.get("role") == "user":
         value = value["content"] if isinstance(value.get("content"), str) else value
     return value if isinstance(value, str) else canonical(value).decode()
 

@@ -1,0 +1,82 @@
+import json
+
+import pytest
+
+import tradefloor as tf
+from tests.backtest.samples import FREE, daily, events, write
+from tests.backtest.test_command import command
+from tests.commands import tradefloor
+from tradefloor.engine.state import UNITS_PER_DOLLAR
+from tradefloor.integrations import callable_agent
+from tradefloor.studies import walkthrough
+from tradefloor.trading import ledger
+
+ROWS = daily(*[(100 + day,) * 4 for day in range(4)])
+
+
+def decide(payload):
+    actions = [{"symbol": symbol, "side": "BUY", "quantity": 15_000} for symbol in "AZ"]
+    return {"actions": actions, "rationale": "Going up.\nClose of day 9\x1b[2J"}
+
+
+AGENT = callable_agent(decide, instructions="Be bold.")
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("show")
+    agents = {"bold": AGENT, "hold": tf.StrategySpec.hold()}
+    tf.run_backtest(agents, write(folder, ROWS), out=folder / "run", **FREE)
+    return folder / "run"
+
+
+def test_a_day_is_followed_from_observation_to_close(run):
+    shown = command("show", str(run), "--day", "1", "--agent", "bold")
+    steps = [
+        "prices    A 101.0",
+        "held      A 15,000",
+        "said      Going up.\n            Close of day 9\\x1b[2J",
+        "#3 buy 15,000 A: clipped (the leverage limit of 2x allows 4801 shares)",
+        "#4 buy 15,000 Z: refused (unknown ticker",
+        "filled    #3 buy 4,801 A at 102.0000 as taker",
+        "net worth $1,015,000.00",
+    ]
+    places = [shown.index(step) for step in steps]
+    assert places == sorted(places)
+    assert "hold on bars" not in shown
+
+
+def test_a_folder_and_a_transcript_are_listed(run):
+    assert command("show", str(run)).splitlines()[:2] == ["bold on bars", "hold on bars"]
+    transcript = str(run / "transcripts/bold/bars.0.jsonl")
+    assert "callable: 3 decisions, 3 model calls" in command("show", transcript)
+    assert '"price":102.0' in command("show", transcript, "--day", "2")
+    [decision] = json.loads(command("show", transcript, "--day", "2", "--json"))["decisions"]
+    assert decision["answer"] == decide(None)
+
+
+def test_a_paper_run_shows_the_orders_that_wait_for_the_next_bar(tmp_path):
+    tf.paper_trade(AGENT, events(ROWS)[:1], tickers="A", out=tmp_path)
+    assert "#1 buy 15,000 A: accepted" in command("show", str(tmp_path), "--day", "0")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [(["--day", "3"], "has no day 3"), (["--day", "0", "--agent", "bolt"], "did you mean 'bold'")],
+)
+def test_what_the_record_lacks_is_named(run, options, message):
+    with pytest.raises(tf.InputError, match=message):
+        command("show", str(run), *options)
+
+
+def test_it_imports_neither_the_engine_nor_a_framework(run):
+    shown = tradefloor("show", run, "--day", 0, PYTHONPROFILEIMPORTTIME="1")
+    imported = {line.rpartition("|")[2].strip() for line in shown.stderr.splitlines()}
+    assert shown.returncode == 0
+    assert "typer" in imported
+    assert not imported & {"numba", "numpy", "agents", "pydantic_ai", "langgraph", "openai"}
+
+
+def test_the_constants_that_it_repeats_are_the_real_ones():
+    repeated = walkthrough.LEDGER_FORMAT, walkthrough.LEDGER_VERSION, walkthrough.UNITS_PER_DOLLAR
+    assert repeated == (ledger.FORMAT, ledger.VERSION, UNITS_PER_DOLLAR)
