@@ -3,6 +3,7 @@ import subprocess
 import sys
 from datetime import datetime
 
+import numpy as np
 import pytest
 
 import tradefloor as tf
@@ -123,6 +124,17 @@ def test_an_intraday_day_ends_when_the_feed_says_so_or_the_next_begins(tmp_path,
     agent = Scripted()
     card = paper(agent, feed, tmp_path, tickers="A")
     assert (card.days, agent.seen[-1].step) == (1 + says_last, steps)
+
+
+def test_rows_from_pandas_are_daily_bars_and_other_fields_are_not_kept(tmp_path):
+    feed, agent = events(ROWS), tf.StrategySpec.momentum()
+    rows = [
+        {"Date": datetime.fromisoformat(f"{time}T00:00-05:00"), "Symbol": ticker, "key": "hush"}
+        | dict(zip(("Open", "High", "Low", "Close", "Volume"), np.array(values), strict=True))
+        for time, ticker, *values in sorted(ROWS)
+    ]
+    assert paper(agent, rows, tmp_path / "pandas") == paper(agent, feed, tmp_path / "plain")
+    assert "hush" not in (tmp_path / "pandas" / "feed.jsonl").read_text()
 
 
 def test_a_provider_failure_stops_the_run_and_a_restart_asks_again(tmp_path):

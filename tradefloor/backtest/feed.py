@@ -15,12 +15,15 @@ from tradefloor.core.canonical import Json, JsonObject, canonical
 from tradefloor.core.clock import Clock, ReplayClock
 from tradefloor.core.errors import InputError, ReplayMiss, shown, unknown
 from tradefloor.core.journal import Journal
+from tradefloor.core.redaction import redact
 from tradefloor.core.tables import heading
 from tradefloor.trading.observation import BAR_FIELDS
 
 FORMAT, VERSION = "tradefloor.feed", 1
 MOST_EVENT_BYTES = 10_000
-_SYNONYMS = {"symbol": "ticker", "date": "time", "datetime": "time", "timestamp": "time"}
+_FIELDS = {field: field for field in ("ticker", "time", *BAR_FIELDS, "last")}
+_FIELDS |= {"symbol": "ticker", "date": "time", "datetime": "time", "timestamp": "time"}
+_MIDNIGHT = 'an intraday feed that starts at midnight needs "last": false on its first bar'
 
 log = logging.getLogger(__name__)
 Event = Mapping[str, Any] | str | bytes
@@ -69,7 +72,7 @@ class Sequencer:
             return "future", f"{subject} has not happened yet"
         if latest := self._latest:
             if bar.is_daily != latest.is_daily:
-                return "unreadable", f"{subject} mixes daily and intraday bars"
+                return "unreadable", f"{subject} mixes daily and intraday bars; {_MIDNIGHT}"
             is_in_time = bar.time > latest.time and bar.time.date() != self._ended_on
             if not (is_in_time or (bar.time == latest.time and self._gathered)):
                 return "late", f"{subject} came after the market had moved on"
@@ -104,32 +107,32 @@ class Sequencer:
     def _read(self, event: Json) -> Bar:
         if not isinstance(event, dict):
             raise InputError(f"{shown(event)} is not a JSON object of under 10,000 bytes")
-        fields = {_SYNONYMS.get(heading(key), heading(key)): item for key, item in event.items()}
-        ticker = fields.get("ticker", next(iter(self._names)) if len(self._names) == 1 else None)
+        ticker = event.get("ticker", next(iter(self._names)) if len(self._names) == 1 else None)
         if not isinstance(ticker, str) or ticker not in self._names:
             raise InputError(unknown("ticker", ticker, self._names))
-        given = [fields.get(field) for field in BAR_FIELDS]
+        given = [event.get(field) for field in BAR_FIELDS]
         for field, value in zip(BAR_FIELDS, given, strict=True):
             if value is not None and type(value) not in (int, float):
                 raise InputError(f"the {field} is {shown(value)}, which is not a number")
         values = np.array([given], np.float64)
         if fault := first_impossible(values):
             raise InputError(fault[1])
-        time, is_daily = _read_time(fields.get("time"))
+        time, is_daily = self._read_time(event)
         times = np.array([time.replace(tzinfo=None)], "datetime64[s]")
         booked = Bars((ticker,), times, values[None]).in_lots(np.ones(1)).values[0, 0].tolist()
         volume = None if given[VOLUME] is None else booked[VOLUME]
-        return Bar(ticker, time, (*booked[:VOLUME], volume), is_daily, fields.get("last") is True)
+        return Bar(ticker, time, (*booked[:VOLUME], volume), is_daily, event.get("last") is True)
 
-
-def _read_time(value: Json) -> tuple[datetime, bool]:
-    """A time, and whether it was only a date."""
-    try:
-        time = datetime.fromisoformat(value)
-    except (TypeError, ValueError):
-        problem = f"the time is {shown(value)}; write it like 2024-01-31 or 2024-01-31T09:30:00"
-        raise InputError(problem) from None
-    return time.replace(tzinfo=time.tzinfo or UTC), ":" not in value
+    def _read_time(self, event: JsonObject) -> tuple[datetime, bool]:
+        """A time, and whether it stands for a whole day, as midnight does in pandas."""
+        try:
+            time = datetime.fromisoformat(written := event.get("time", ""))
+        except (TypeError, ValueError):
+            forms = "2024-01-31 or 2024-01-31T09:30:00"
+            raise InputError(f"the time is {shown(written)}; write it like {forms}") from None
+        is_daily_feed = self._latest.is_daily if self._latest else event.get("last") is not False
+        is_daily = ":" not in written or (is_daily_feed and time.time() == datetime.min.time())
+        return time.replace(tzinfo=UTC if is_daily else time.tzinfo or UTC), is_daily
 
 
 def recorded_moments(journal: Journal, sequencer: Sequencer) -> list[Moment]:
@@ -169,17 +172,20 @@ def _until_interrupted(events: Iterator[Event]) -> Iterator[Event]:
 
 
 def _as_json(event: Event) -> Json:
-    """An event as it will be read back from the journal; if it is not JSON, a quotation of it."""
+    """An event's known fields, since others may be secrets; if it is no object, its first words."""
     try:
         text = event if isinstance(event, str | bytes) else orjson.dumps(dict(event), _plain)
         if len(text) <= MOST_EVENT_BYTES:
             content = text.encode() if isinstance(text, str) else text
             value = orjson.loads(content.removeprefix(codecs.BOM_UTF8))
             canonical([value])  # fails if it is nested too deeply to be put in a row
-            return value
+            if isinstance(value, dict):
+                return {
+                    _FIELDS[heading(key)]: value[key] for key in value if heading(key) in _FIELDS
+                }
     except (TypeError, ValueError):
         pass
-    return shown(event)
+    return shown(redact(str(event)))
 
 
 def _plain(value: Any) -> Json:
