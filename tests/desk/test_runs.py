@@ -132,7 +132,7 @@ def test_diff_names_what_each_run_did(folder, tmp_path):
     done = command("diff", folder, tmp_path / "rules", "--json")
     changed = json.loads(done.stdout)["changed"]
     assert (done.exit_code, len(changed)) == (1, 12)
-    assert changed[0]["only_new"] == ["booked X103 on O1: +300 at 18.42", "set O1 to filled"]
+    assert changed[0]["only_new"] == "booked X103 on O1: +300 at 18.42; set O1 to filled"
 
 
 def test_export_writes_tasks_and_episodes_that_join(folder):

@@ -194,8 +194,8 @@ class DeskDifference(Displayable):
                 "case": old.case.name,
                 "old_verdict": old.verdict,
                 "new_verdict": new.verdict,
-                "only_old": [action for action in old.actions if action not in new.actions],
-                "only_new": [action for action in new.actions if action not in old.actions],
+                "only_old": _only(old, new),
+                "only_new": _only(new, old),
             }
             for old, new in self.changed
         ]
@@ -204,10 +204,14 @@ class DeskDifference(Displayable):
             Column("old_verdict", "old"),
             Column("new_verdict", "new"),
         ]
-        columns += [Column(f"only_{run}", f"only the {run}", "; ".join) for run in ("old", "new")]
+        columns += [Column(f"only_{run}", f"only the {run}") for run in ("old", "new")]
         title = f"The runs differ in {len(rows):,} of {self.compared:,} cases."
         notes = [f"{self.ungraded:,} more are ungraded in one run or both."] * bool(self.ungraded)
         return Table(columns, rows, title=title, notes=notes)
+
+
+def _only(result: CaseResult, other: CaseResult) -> str:
+    return "; ".join((Counter(result.actions) - Counter(other.actions)).elements())
 
 
 def _task_table(cases: list[Case]) -> Table:
