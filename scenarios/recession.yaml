@@ -1,7 +1,10 @@
 version: 1
 scenario:
   name: recession
-  description: Fifteen months of contraction take a third off earnings, which need years to return.
+  description: >-
+    Fifteen months of contraction take a third off earnings, which need years to return.
+    Measured on tf-1, against the same market without it, shares stand at -14.8% on day 50,
+    -43.1% at the furthest (day 298) and +3.6% on day 932.
   shocks:
     - {target: macro.cycle, operation: set, value: contraction, at: 50, duration: 315, shape: hold}
     - {target: macro.growth, operation: set, value: -0.02, at: 50, duration: 315, shape: hold}

@@ -3,6 +3,7 @@
 import hashlib
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -21,7 +22,11 @@ _INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model"
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It is cached under the digest of the whole engine."""
     function.__qualname__ += f"_{_SOURCES}"
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    # numba tries beside the source, then the user's cache folder, and raises if both are read-only.
+    with suppress(RuntimeError):
+        dispatcher.enable_caching()
+    return cast(Function, dispatcher)
 
 
 def mechanism(function: Function) -> Function:
@@ -49,10 +54,14 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     given = False
 
     def on_start(self, compilation: Any) -> None:
-        module = compilation.data["dispatcher"].py_func.__module__ or ""
+        dispatcher = compilation.data["dispatcher"]
+        module = dispatcher.py_func.__module__ or ""
         if not self.given and module.startswith("tradefloor."):
             self.given = True
-            print("tradefloor: compiling the engine; later runs use the cache", file=sys.stderr)
+            outlook = "later runs use the cache"
+            if dispatcher.stats.cache_path is None:
+                outlook = "set NUMBA_CACHE_DIR to a writable folder to keep the result"
+            print(f"tradefloor: compiling the engine; {outlook}", file=sys.stderr)
 
     def on_end(self, compilation: Any) -> None:
         pass

@@ -1,6 +1,7 @@
 """The engine as Python sees it: state in a few arrays, and one call into numba a step."""
 
 import hashlib
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from tradefloor.engine.depth import Book, merged_levels
 from tradefloor.engine.draws import check_seed
 from tradefloor.engine.history import History, copied
 from tradefloor.engine.news import News, announcements, bulletins
+from tradefloor.engine.numerics import portable_log
 from tradefloor.engine.preset import Preset, load_preset
 from tradefloor.engine.roster import name_records
 from tradefloor.engine.state import (
@@ -76,7 +78,7 @@ class Engine:
         return f"Engine(seed={self.seed}, {self.universe!r}, {self.preset.name}, day {self.day})"
 
     def run_days(self, days: int, *, record: bool = False) -> None:
-        """Run to the close, `days` times. `record=True` also keeps every tick."""
+        """Run to the close, `days` times. `record=True` keeps every tick of each whole day."""
         self.history.with_room(whole_number("days", days, 0, MOST_DAYS))
         for _ in range(days):
             self.run_ticks(TICKS_PER_DAY - self.tick, record=record)
@@ -155,7 +157,7 @@ class Engine:
         """Take on the `arrays()` of an engine with the same universe and preset."""
         self._world, self._names = copied(arrays["world"]), copied(arrays["names"])
         self._books, self._shocks = copied(arrays["books"]), copied(arrays["shocks"])
-        self.history = History(arrays["bars"], arrays["macros"])
+        self.history, self.prints = History(arrays["bars"], arrays["macros"]), {}
         self.day, self.tick = int(self._world["day"][0]), int(self._world["tick"][0])
         self.first_day, self.is_open = self.day - self.history.days, bool(self._world["is_open"][0])
 
@@ -254,9 +256,15 @@ class Engine:
         return {"mispricing": bars["mispricing"].copy()} | factors
 
     def explain(self, ticker: str, day: int) -> dict[str, float]:
-        """The factors that sum to a name's log return from the close before `day` to its close."""
-        factors = self._bars(day)["factors"][self.universe.index(ticker)]
-        return {factor: float(factors[factor]) for factor in PRICE_FACTORS}
+        """The factors that sum to a name's log return from the close before `day` to its close.
+
+        The last, `rounding`, is what printing both closes to the cent adds.
+        """
+        index, row, bars = self.universe.index(ticker), self._row(day), self.history.bars
+        before = bars["close"][row - 1, index] if row else self.universe[index].initial_price
+        factors = {factor: float(bars["factors"][factor][row, index]) for factor in PRICE_FACTORS}
+        move = portable_log(bars["close"][row, index] / before)
+        return factors | {"rounding": move - math.fsum(factors.values())}
 
     def _bulletins(self, day: int, published: Record) -> list[News]:
         row = day - self.first_day

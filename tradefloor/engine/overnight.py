@@ -114,12 +114,9 @@ def _open_company(name: Record, world: Record, preset: Record, shocks: Records) 
     )
     if world.actual.crisis == name.sector:
         factors.sector -= preset.crisis_loss
-    # Less half the company's own variance, so that volatile names earn no more on average.
+    # Less half the company's own variance, so that only its beta earns a premium.
     own_variance = name.company_loading * name.company_loading
-    market = world.volatility / exp(world.activity)  # as expected before the day's own luck
-    unshocked = market / exp(world.fear)  # or a scare would leave prices higher for good
-    premium = preset.risk_aversion * name.beta * unshocked * unshocked
-    factors.market += preset.drift / DAYS_PER_YEAR + premium - own_variance / 2.0
+    factors.market += preset.drift / DAYS_PER_YEAR + name.beta * world.premium - own_variance / 2.0
     factors.underreaction = preset.underreaction * expected * normal(key, 2)
     name.reversion = (name.value - name.level) / preset.reversion_days
 
@@ -137,10 +134,8 @@ def _open_company(name: Record, world: Record, preset: Record, shocks: Records) 
         + preset.volume_from_volatility
         * (log(expected / name.volatility) + activity + world.activity)
     )
-    systematic = name.beta * market
-    total = (
-        systematic * systematic + name.sector_loading * name.sector_loading + expected * expected
-    )
+    market = name.market_loading / exp(world.activity)
+    total = market * market + name.sector_loading * name.sector_loading + expected * expected
     _set_liquidity(name, world, preset, math.sqrt(total))
 
 

@@ -1,5 +1,6 @@
 """A preset is the market's coefficients, as data with a digest. A released one never changes."""
 
+import copy
 import math
 import tomllib
 from functools import cache
@@ -47,6 +48,10 @@ class Preset:
 
     def __repr__(self) -> str:
         return f"Preset({self.name!r}, {self.fingerprint[:12]})"
+
+    def tables(self) -> JsonObject:
+        """A copy of the coefficients, by section, as the preset's file has them."""
+        return copy.deepcopy(self._tables)
 
     def replace(self, **coefficients: Any) -> "Preset":
         """A variant with some coefficients changed. It has a name and a digest of its own."""

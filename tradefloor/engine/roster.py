@@ -31,7 +31,7 @@ def _traits(instrument: Instrument, preset: Preset) -> dict[str, float]:
     return common | {
         "sector": SECTORS.index(instrument.sector),
         "beta": sector.beta if instrument.beta is None else instrument.beta,
-        "volatility": usual_volatility * instrument.volatility,
+        "volatility": usual_volatility * instrument.relative_volatility,
         "duration": sector.duration,
         "cyclicality": sector.cyclicality,
         "oil_sensitivity": sector.oil_sensitivity,

@@ -96,8 +96,8 @@ WORLD = np.dtype(
         # What shocks add to the log of the VIX and to the premium for risk, and the VIX and the
         # fear and greed index as they were when last free of shocks.
         *_floats("liquidity fear fear_premium calm_vix calm_greed"),
-        # Today's common moves, in standard deviations.
-        *_floats("volatility activity overnight_move market_walk market_sum jump"),
+        # Today's volatility and reward for it, then its common moves in standard deviations.
+        *_floats("volatility premium activity overnight_move market_walk market_sum jump"),
         *_integers("jump_tick"),
         ("sector_sums", "<f8", SECTOR_COUNT),
     ]

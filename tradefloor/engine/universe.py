@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from string import ascii_uppercase
 from typing import NamedTuple
 
@@ -40,8 +42,8 @@ class Instrument:
     """One company, or one of the three bonds.
 
     `avg_volume` is in shares a day. `beta` defaults to the sector's, and `eps` (dollars a year)
-    to what the sector's P/E implies. `volatility` multiplies the sector's usual company-specific
-    volatility.
+    to what the sector's P/E implies. `relative_volatility` multiplies the sector's usual
+    company-specific volatility.
     """
 
     ticker: str
@@ -51,7 +53,7 @@ class Instrument:
     avg_volume: float = 1_000_000.0
     beta: float | None = None
     eps: float | None = None
-    volatility: float = 1.0
+    relative_volatility: float = 1.0
 
     def __post_init__(self) -> None:
         if not isinstance(self.ticker, str) or not _TICKER.fullmatch(self.ticker):
@@ -66,7 +68,7 @@ class Instrument:
             "avg_volume": (100, 1e10),
             "beta": (-3, 5),
             "eps": (-1e6, 1e6),
-            "volatility": (0.05, 10),
+            "relative_volatility": (0.05, 10),
         }
         for field, bounds in ranges.items():
             if (value := getattr(self, field)) is not None or field not in ("beta", "eps"):
@@ -103,6 +105,21 @@ class Universe:
             _company(seed, index, SECTORS[order[index % len(order)]]) for index in range(count)
         )
         return cls(companies, bonds=bonds)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], *, bonds: bool = False) -> "Universe":
+        """Companies from a CSV, JSON or YAML file, each with the fields of an `Instrument`."""
+        from tradefloor.engine.listing import read_listing  # its parsers are slow to import
+
+        instruments: dict[str, Instrument] = {}
+        for place, company in read_listing(Path(path), MOST_NAMES):
+            try:
+                instrument = Instrument(**company)
+            except InputError as error:
+                raise InputError(f"{place}: {error}") from None
+            if instruments.setdefault(instrument.ticker, instrument) is not instrument:
+                raise InputError(f"{place}: {instrument.ticker} is listed twice; remove one")
+        return cls(instruments.values(), bonds=bonds)
 
     @classmethod
     def from_list(cls, rows: Iterable[JsonObject]) -> "Universe":
@@ -142,7 +159,8 @@ def as_universe(universe: Iterable[Instrument]) -> Universe:
     """The universe that a `universe=` argument stands for."""
     if not isinstance(universe, Iterable) or isinstance(universe, str):
         raise InputError(
-            f"universe is {shown(universe)}; give tf.Universe.random(20) or a list of tf.Instrument"
+            f"universe is {shown(universe)}; give tf.Universe.random(20), "
+            "tf.Universe.load(path) or a list of tf.Instrument"
         )
     return universe if isinstance(universe, Universe) else Universe(universe)
 
@@ -158,7 +176,7 @@ def _company(seed: int, index: int, sector: str) -> Instrument:
         sector,
         initial_price=initial_price,
         avg_volume=round(turnover / initial_price, -3),
-        volatility=round(0.75 + 0.35 * volatility + 0.25 * (1 - size), 2),
+        relative_volatility=round(0.75 + 0.35 * volatility + 0.25 * (1 - size), 2),
     )
 
 

@@ -56,6 +56,10 @@ def open_volatility(world: Record, preset: Record, shocks: Records) -> None:
     world.activity = preset.market_day_spread * normal(key, 0)
     log_volatility = market_log_volatility(world, preset) + world.activity
     world.volatility = preset.market_volatility * exp(log_volatility)
+    # Recessions and scares earn no premium, or they would leave prices higher for good.
+    priced = _steepened(preset, world.fast_volatility + world.slow_volatility)
+    variance = preset.market_volatility * preset.market_volatility
+    world.premium = preset.risk_aversion * variance * exp(2.0 * min(priced, _WIDEST_SWING))
     world.overnight_move = math.sqrt(preset.overnight_share) * normal(key, 1)
     world.jump, world.jump_tick = 0.0, int(uniform(key, 2) * TICKS_PER_DAY)
     if uniform(key, 3) < preset.jump_chance:

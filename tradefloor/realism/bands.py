@@ -4,8 +4,10 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
+from tradefloor.engine.state import DAYS_PER_YEAR
+
 NAMES = 20  # in the real panel, and so in every market graded against it
-LONG_RUN_YEARS = 21
+LONG_RUN_DAYS = 21 * DAYS_PER_YEAR
 
 
 class Band(NamedTuple):
@@ -32,3 +34,4 @@ LONG_RUN = {
     name: Band(row["definition"], row["value"], row["low"], row["high"])
     for name, row in _STORED["long_run_equal_weight"].items()
 }
+BANDS = {DAYS_PER_YEAR: ONE_YEAR, LONG_RUN_DAYS: LONG_RUN}

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from tradefloor.core.canonical import JsonObject, digest
 from tradefloor.core.documents import Section, first_problem, read_document
@@ -42,6 +42,22 @@ class Shock(Section):
     def _known_target(cls, target: str) -> str:
         target_spec(target)
         return target
+
+    @field_validator("operation", "shape", mode="before")
+    @classmethod
+    def _known_word(cls, word: object, field: ValidationInfo) -> object:
+        kind = Shape if field.field_name == "shape" else Operation
+        known = [member.name.lower() for member in kind]
+        if word is not None and word not in known:
+            raise InputError(unknown(kind.__name__.lower(), word, known))
+        return word
+
+    @field_validator("value", "at", "duration", mode="before")
+    @classmethod
+    def _not_boolean(cls, value: object, field: ValidationInfo) -> object:
+        if isinstance(value, bool):
+            raise InputError(f"{field.field_name} is {value}; give a number")
+        return value
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
@@ -125,7 +141,7 @@ class Scenario(Section):
 
     def starting_at(self, day: int) -> "Scenario":
         """A copy whose first event falls on `day`, with the same gaps between events."""
-        shift = whole_number("day", day, 0, MOST_DAYS) - self._first_day()
+        shift = whole_number("day", day, 0, MOST_DAYS) - self.first_day()
 
         def moved(items: tuple[Shock, ...]) -> tuple[Shock, ...]:
             return tuple(item.model_copy(update={"at": item.at + shift}) for item in items)
@@ -135,7 +151,7 @@ class Scenario(Section):
 
     def check_within(self, days: int) -> None:
         """Refuse a run so short that nothing in the scenario would happen."""
-        if (first := self._first_day()) >= days:
+        if (first := self.first_day()) >= days:
             raise InputError(
                 f"scenario {self.name!r} starts on day {first}, but the last day is {days - 1}; "
                 f"run at least {first + 1} days, or move the scenario with starting_at"
@@ -157,7 +173,8 @@ class Scenario(Section):
                 engine.universe.index(item.ticker)
         return np.array([item.row(origin) for item in self.items], SHOCK)
 
-    def _first_day(self) -> int:
+    def first_day(self) -> int:
+        """The day of the first event."""
         if not self.items:
             raise InputError(f"scenario {self.name!r} has no shocks; add one")
         return min(item.at for item in self.items)
@@ -166,6 +183,19 @@ class Scenario(Section):
 class _ScenarioFile(Section):
     version: Literal[1]
     scenario: Scenario
+
+    @field_validator("version", mode="before")
+    @classmethod
+    def _known_version(cls, version: object) -> object:
+        if isinstance(version, int) and version > 1:
+            raise InputError(f"this is a version {version} file; upgrade tradefloor to read it")
+        return version
+
+    @field_validator("scenario")
+    @classmethod
+    def _has_events(cls, scenario: Scenario) -> Scenario:
+        scenario.first_day()
+        return scenario
 
 
 def _shock(target: str, change: JsonObject) -> Shock:

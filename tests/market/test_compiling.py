@@ -1,0 +1,89 @@
+"""The frozen bits, on this processor and a generic one, and the cache of compiled kernels."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import tradefloor as tf
+from tests.market.test_engine import busy_market
+
+ROOT = Path(__file__).parents[2]
+# If this changes, so has every recording's market. Put the change in a new preset.
+TF_1_BITS = "PENDING"
+PRINT_BITS = "from tests.market.test_compiling import bits; print(bits())"
+PRINT_A_DRAW = "from tradefloor.engine.draws import *; print(normals(1, Stream.START, 1)[0])"
+
+
+def bits():
+    """A digest of fills, prints, bars, news and state over two years with orders and a scenario."""
+    engine = busy_market()
+    fills = engine.run_ticks(390)
+    engine.run_days(500)
+    arrays = engine.prints[0], engine.history.bars, engine.history.macros
+    texts = repr((fills, engine.news(500), engine.state_hash())).encode()
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays) + texts).hexdigest()
+
+
+def python(code, folder, **environment):
+    settings = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"}
+    settings |= {"PYTHONPATH": str(folder)} | {
+        key: str(value) for key, value in environment.items()
+    }
+    command = [sys.executable, "-B", "-c", code]
+    return subprocess.run(
+        command, cwd=folder, env=settings, capture_output=True, text=True, check=True
+    )
+
+
+@pytest.fixture
+def install(tmp_path):
+    ignored = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(tf.__file__).parent, tmp_path / "tradefloor", ignore=ignored)
+    return tmp_path
+
+
+def test_tf_1_never_changes():
+    assert bits() == TF_1_BITS
+
+
+@pytest.mark.slow
+def test_a_generic_processor_gives_the_same_bits(tmp_path):
+    result = python(PRINT_BITS, ROOT, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=tmp_path)
+    assert "compiling the engine" in result.stderr
+    assert result.stdout.strip() == TF_1_BITS
+
+
+def test_editing_an_inlined_function_leaves_no_stale_kernel(install):
+    before = python(PRINT_A_DRAW, install)
+    numerics = install / "tradefloor/engine/numerics.py"
+    numerics.write_text(numerics.read_text().replace("return x * _poly", "return -x * _poly"))
+    assert float(python(PRINT_A_DRAW, install).stdout) == -float(before.stdout)
+
+
+def test_an_install_that_cannot_be_written_to_caches_elsewhere_or_says_so(install):
+    # A file where a folder is wanted stops every user, root too.
+    (blocked := install / "tradefloor/engine/__pycache__").touch()
+    home = {"HOME": install / "home", "XDG_CACHE_HOME": install / "home"}
+    first, second = (python(PRINT_A_DRAW, install, **home) for _ in range(2))
+    assert ("later runs use the cache" in first.stderr, second.stderr) == (True, "")
+    homeless = python(PRINT_A_DRAW, install, **dict.fromkeys(home, blocked))
+    assert "set NUMBA_CACHE_DIR" in homeless.stderr
+    assert homeless.stdout == first.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+def test_a_year_of_2000_names_fits_in_300_megabytes():
+    code = """
+import tradefloor as tf
+engine = tf.Engine(seed=1, universe=tf.Universe.random(2_000))
+engine.run_days(252)
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+    python(code, ROOT)  # compiling takes memory of its own
+    assert int(python(code, ROOT).stdout) < 300_000

@@ -1,0 +1,53 @@
+"""Measuring what a scenario does to prices, against the same markets without it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tradefloor.engine.market import Engine, branch
+from tradefloor.engine.state import DAYS_PER_YEAR, SECTORS
+from tradefloor.engine.universe import Universe
+from tradefloor.scenario.model import Scenario
+
+MARKETS = 20
+MOST_DAYS_MEASURED = 5 * DAYS_PER_YEAR
+
+
+class Effect(NamedTuple):
+    """The typical company's price against its price without the scenario, in percent.
+
+    Each figure is a median over markets of one company from each sector.
+    """
+
+    first_day: int
+    first: float
+    furthest_day: int
+    furthest: float
+    last_day: int
+    last: float
+
+    def __str__(self) -> str:
+        return (
+            f"Measured on tf-1, against the same market without it, shares stand at "
+            f"{self.first:+.1f}% on day {self.first_day}, {self.furthest:+.1f}% at the furthest "
+            f"(day {self.furthest_day}) and {self.last:+.1f}% on day {self.last_day}."
+        )
+
+
+def measure_effect(scenario: Scenario) -> Effect:
+    """The effect from the first event to the last, or for a year if that is longer."""
+    items = tuple(item for item in scenario.items if item.ticker is None)
+    general, first = Scenario(shocks=items), scenario.first_day()
+    last = max([DAYS_PER_YEAR - 1, *(item.at + (item.duration or 0) for item in items)])
+    days = min(last - first + 1, MOST_DAYS_MEASURED)
+    gaps = []
+    for seed in range(MARKETS):
+        universe = Universe.random(len(SECTORS), seed=seed)
+        control, shocked = branch(Engine(seed=seed, universe=universe, model="tf-1"))
+        general.apply(shocked, first)
+        for engine in (control, shocked):
+            engine.run_days(days)
+        gaps.append(np.log(shocked.daily()["close"] / control.daily()["close"]).mean(axis=1))
+    percents = (100 * np.expm1(np.median(gaps, axis=0))).round(1) + 0.0
+    furthest, path = int(np.abs(percents).argmax()), percents.tolist()
+    return Effect(first, path[0], first + furthest, path[furthest], first + days - 1, path[-1])
