@@ -14,7 +14,7 @@ from tests.market.test_engine import busy_market
 
 ROOT = Path(__file__).parents[2]
 # If this changes, so has every recording's market. Put the change in a new preset.
-TF_1_BITS = "PENDING"
+TF_1_BITS = "ab16b8f5dfbd597093452de8da6ca04278e088b5b36974481c7e3b9d60f7d2a8"
 PRINT_BITS = "from tests.market.test_compiling import bits; print(bits())"
 PRINT_A_DRAW = "from tradefloor.engine.draws import *; print(normals(1, Stream.START, 1)[0])"
 
