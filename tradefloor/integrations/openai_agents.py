@@ -50,8 +50,8 @@ class OpenAIAgentsAdapter(FrameworkAdapter):
         if not self.telemetry:
             quiet: Any = {"tracing_disabled": True}
             config = replace(config, **quiet) if isinstance(config, RunConfig) else config | quiet
-        arguments = self.arguments | {"run_config": config}
-        items = [*self._history, {"role": "user", "content": task.text}]
+        arguments: Any = self.arguments | {"run_config": config}
+        items: Any = [*self._history, {"role": "user", "content": task.text}]
         with seam.open(Run(self.agent, task.tools)):
             if self.stream:
                 result: Any = Runner.run_streamed(self.agent, items, **arguments)

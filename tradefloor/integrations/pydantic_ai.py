@@ -43,7 +43,7 @@ class PydanticAIAdapter(FrameworkAdapter):
     async def solve(self, task: Task) -> Any:
         import pydantic_ai
 
-        from tradefloor.integrations.seams.pydantic_ai import Recording, seam, toolset
+        from tradefloor.integrations.seams.pydantic_ai import seam, toolset
 
         pydantic_ai.BANNER_ENABLED = False  # showing it starts a version check over the network
         arguments = {"infer_name": False} | self.arguments
@@ -51,7 +51,7 @@ class PydanticAIAdapter(FrameworkAdapter):
             arguments["message_history"] = self._history
         if task.tools:
             arguments["toolsets"] = [*(self.arguments.get("toolsets") or ()), toolset(task.tools)]
-        with seam.open(Recording()):
+        with seam.open(True):
             result = await self.agent.run(task.text, **arguments)
         if self.memory:
             self._history = result.all_messages()

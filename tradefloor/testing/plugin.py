@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 RECORD = "--tradefloor-record"
 
-_SHELF = pytest.StashKey["Shelf"]()
+_SHELF: "pytest.StashKey[Shelf]" = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

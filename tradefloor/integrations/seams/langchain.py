@@ -87,12 +87,13 @@ async def _astream(
 
 
 def _streamed(model: BaseChatModel, is_async: bool, keywords: dict[str, Any]) -> dict[str, Any]:
-    streamed = keywords | {"stream": True}
+    streamed: dict[str, Any] = keywords | {"stream": True}
     return streamed if model._should_stream(async_api=is_async, **streamed) else keywords
 
 
 def _chunk(message: AIMessage) -> AIMessageChunk:
-    return AIMessageChunk(**dict(message) | {"type": "AIMessageChunk", "chunk_position": "last"})
+    fields = {name: value for name, value in message if name != "type"}
+    return AIMessageChunk(**fields, chunk_position="last")
 
 
 class Turn:

@@ -1,4 +1,4 @@
-"""PydanticAI's model calls, caught by a capability that is added to every run."""
+"""PydanticAI's model calls, caught where a run picks the model to serve a request."""
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager
@@ -7,14 +7,12 @@ from typing import Any
 import pydantic_ai
 from pydantic import TypeAdapter
 from pydantic_ai import (
-    Agent,
     FunctionToolset,
     ModelMessage,
     ModelMessagesTypeAdapter,
     ModelResponse,
     ModelSettings,
 )
-from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.models import (
     CompletedStreamedResponse,
     Model,
@@ -38,23 +36,15 @@ _UNSTORED = {"timestamp", "request_timestamp", "duration", "provider_url", "fail
 _UNSENT = {"timestamp", "metadata", "dynamic_ref", "context_id", "provider_details", "id"}
 
 
-class Recording(AbstractCapability[Any]):
-    def get_ordering(self) -> CapabilityOrdering:
-        return CapabilityOrdering(position="innermost")  # after the user's own wrappers
-
-    def get_wrapper_model(self, model: Model) -> Model:
-        return RecordedModel(model)
+seam = Seam[bool]("pydantic-ai")
 
 
-seam = Seam[Recording]("pydantic-ai")
-
-
-@seam.hook(Agent, "iter")
-def _with_recording(
-    recording: Recording, iterate: Callable[..., Any], *arguments: Any, **keywords: Any
-) -> Any:
-    capabilities = [*(keywords.pop("capabilities", None) or ()), recording]
-    return iterate(*arguments, capabilities=capabilities, **keywords)
+@seam.hook(Model, "_with_serving_wrapper")
+def _recorded_model(
+    _: bool, with_wrapper: Callable[..., Model], model: Model, wrap: Callable[[Model], Model]
+) -> Model:
+    """Inside the wrappers of the user's capabilities, so that what they change is in the key."""
+    return with_wrapper(model, lambda served: wrap(RecordedModel(served)))
 
 
 def toolset(tools: Sequence[Tool]) -> FunctionToolset[Any]:

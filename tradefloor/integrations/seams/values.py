@@ -56,17 +56,19 @@ def fields_of(instance: Any) -> dict[str, Any]:
 
 def settings_of(settings: Mapping[str, Any]) -> JsonObject:
     """The settings that can change an answer: none that is unset, and none of the transport's."""
-    kept: JsonObject = {}
-    for name, value in settings.items():
-        if value is None or _TRANSPORT.search(name):
-            continue
-        value = plain(value)
-        # In a JSON Schema, `url` and `timeout` are only the names of properties.
-        if isinstance(value, dict) and "properties" not in value:
-            value = settings_of(value)
-        if value != {}:
-            kept[name] = value
-    return kept
+    kept = {
+        name: _scrubbed(plain(value))
+        for name, value in settings.items()
+        if value is not None and not _TRANSPORT.search(name)
+    }
+    return {name: value for name, value in kept.items() if value != {}}
+
+
+def _scrubbed(value: Json) -> Json:
+    if isinstance(value, list):
+        return [_scrubbed(item) for item in value]
+    # In a JSON Schema, `url` and `timeout` are only the names of properties.
+    return settings_of(value) if isinstance(value, dict) and "properties" not in value else value
 
 
 def result_text(tool: Tool, arguments: str | None) -> str:
