@@ -1,6 +1,8 @@
 """Each blueprint as a user of each framework would write it."""
 
 import asyncio
+import json
+from concurrent.futures import ThreadPoolExecutor
 
 import agents
 import pydantic_ai
@@ -12,14 +14,15 @@ from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
-from openai import AsyncOpenAI
+from openai import AsyncOpenAI, OpenAI
 from openai.types.responses import ResponseOutputMessage, ResponseOutputText
 from pydantic import ValidationError
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
-from tradefloor.integrations import langgraph_agent, openai_agent, pydantic_ai_agent
+from tradefloor.integrations import callable_agent, langgraph_agent, openai_agent, pydantic_ai_agent
+from tradefloor.integrations.tools import tool as as_tool
 
 
 class InProcessModel(agents.Model):
@@ -188,6 +191,54 @@ def build_langgraph(plan, **options):
             outer.add_node(name, branch(name)).add_edge(START, name)
         graph = outer.add_edge(["risks", "chances"], "trader").compile()
     return langgraph_agent(graph, memory=shape == "memory", **options)
+
+
+def build_function(plan, **options):
+    """A plain function on the OpenAI SDK, whose calls only the wire can see."""
+    if plan.shape not in ("plain", "dynamic_prompt", "agent_in_tool", "parallel_branches"):
+        raise NotImplementedError
+    sdk = OpenAI(base_url=plan.base_url, api_key=plan.api_key, timeout=plan.timeout)
+
+    def chat(prompt, text, offered=(), **settings):
+        messages = [{"role": "system", "content": prompt}, {"role": "user", "content": text}]
+        if offered:
+            settings["tools"] = [
+                {
+                    "type": "function",
+                    "function": {
+                        "name": each.name,
+                        "description": each.description,
+                        "parameters": each.parameters,
+                    },
+                }
+                for each in offered.values()
+            ]
+        while True:
+            reply = sdk.chat.completions.create(model=plan.model, messages=messages, **settings)
+            if not (message := reply.choices[0].message).tool_calls:
+                return message.content
+            messages.append(message.to_dict())
+            for call in message.tool_calls:
+                result = offered[call.function.name](**json.loads(call.function.arguments))
+                messages.append({"role": "tool", "tool_call_id": call.id, "content": str(result)})
+
+    def consult(question: str) -> str:
+        """Ask the analyst."""
+        return chat(plan.helper_prompt, question)
+
+    def decide(payload, text, tools):
+        own = [consult] if plan.shape == "agent_in_tool" else plan.tools
+        if plan.shape == "parallel_branches":
+            with ThreadPoolExecutor(2) as pool:
+                list(pool.map(consult, ["Risks?", "Chances?"]))
+        settings = {"temperature": plan.temperature}
+        if plan.answer_type:
+            schema = {"name": "answer", "schema": plan.answer_type.model_json_schema()}
+            settings["response_format"] = {"type": "json_schema", "json_schema": schema}
+        offered = {function.__name__: as_tool(function) for function in own} | tools
+        return chat(plan.dynamic_prompt() or plan.prompt, text, offered, **settings)
+
+    return callable_agent(decide, **options)
 
 
 BUILDERS = {

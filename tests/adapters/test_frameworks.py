@@ -52,8 +52,8 @@ def framework(request, rig):
 
 
 def named(framework):
-    def build(blueprint, transcript, mode):
-        return adapter_for(NAMED[framework]()).with_transcript(transcript, mode)
+    def build(blueprint, **options):
+        return adapter_for(NAMED[framework]()).with_options(**options)
 
     return build
 

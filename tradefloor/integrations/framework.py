@@ -1,7 +1,7 @@
 """What the adapters of agent frameworks share: run arguments, and memory kept per episode."""
 
 import copy
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
 from importlib.metadata import version
 from typing import Any, ClassVar, Self
@@ -11,6 +11,7 @@ from tradefloor.core.errors import InputError, shown, unknown
 from tradefloor.integrations.adapter import Adapter, AdapterInfo, Options
 from tradefloor.integrations.assignment import Assignment
 from tradefloor.integrations.trader import Trader
+from tradefloor.recording.reel import Reel
 
 PerEpisode = Callable[[], Mapping[str, Any]]
 
@@ -65,11 +66,11 @@ class FrameworkAdapter(Adapter):
     def arguments(self) -> dict[str, Any]:
         return self._shared_arguments | self.own_arguments
 
-    def assign(self, episode: Episode) -> Assignment:
-        return Adapter.assign(self._for_one_episode(), episode)
+    def assign_on(self, reel: Reel) -> Assignment:
+        return Adapter.assign_on(self._for_one_episode(), reel)
 
     def join(self, episode: Episode) -> Trader:
-        return RememberingTrader(self._for_one_episode(), episode)
+        return RememberingTrader(self.assign(episode), self.every, self.tools)
 
     def start_episode(self) -> None:
         """Replace whatever must not be shared with other episodes."""
@@ -92,18 +93,31 @@ class FrameworkAdapter(Adapter):
         return twin
 
 
+class OwnArguments:
+    """Not JSON, on purpose: run arguments may hold secrets, and must never come from a file."""
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        self.values = values
+
+
 class RememberingTrader(Trader):
     """Lets a world carry an agent's memory across runs, forks and checkpoints."""
 
-    def __init__(self, adapter: FrameworkAdapter, episode: Episode) -> None:
-        super().__init__(Adapter.assign(adapter, episode), adapter.every, adapter.tools)
-        self._adapter = adapter
+    def __init__(
+        self, assignment: Assignment, every: int | None, tools: bool | Sequence[str]
+    ) -> None:
+        super().__init__(assignment, every, tools)
+        solve: Any = assignment.solve
+        self._adapter: FrameworkAdapter = solve.__self__  # the episode's copy
 
     def get_state(self) -> dict[str, Any] | None:
-        state = {"memory": self._adapter.get_memory(), "arguments": self._adapter.own_arguments}
+        state = {"memory": self._adapter.get_memory()}
+        if self._adapter.own_arguments:
+            state["per_episode"] = OwnArguments(self._adapter.own_arguments)
         return state if any(state.values()) else None
 
     def set_state(self, state: Mapping[str, Any]) -> None:
-        self._adapter.own_arguments = state["arguments"]
-        if state["memory"]:
+        if isinstance(arguments := state.get("per_episode"), OwnArguments):
+            self._adapter.own_arguments = arguments.values
+        if state.get("memory"):
             self._adapter.set_memory(state["memory"])

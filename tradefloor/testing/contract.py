@@ -262,7 +262,7 @@ def planted_key(rig: Rig) -> None:
 
 @_check
 def provider_outage(rig: Rig) -> None:
-    rig.server.script = Turn(status=503, retry_after=0.001)
+    rig.server.script = Turn(status=503, headers={"retry-after-ms": "1"})
     card = rig.play(rig.agent(mode="record"))
     expect(not card.graded and not card.errors, "the provider's failure was blamed on the agent")
     rig.replay(card)

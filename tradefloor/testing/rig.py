@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tradefloor.core.canonical import JsonObject, canonical
+from tradefloor.core.clock import ReplayClock
 from tradefloor.core.errors import ReplayMiss
 from tradefloor.engine.universe import Universe
 from tradefloor.integrations.adapter import Adapter
@@ -64,7 +65,7 @@ class Rig:
         self.blueprint = replace(self.blueprint, **changes)
 
     def agent(self, **options: Any) -> Adapter:
-        return self.build(self.blueprint, transcript=self.path, **options)
+        return self.build(self.blueprint, transcript=self.path, clock=ReplayClock(), **options)
 
     def play(self, agent: object, repeat: int = 0, **market: Any) -> Scorecard:
         market = {"seed": 1, "days": DAYS, "steps_per_day": 1} | market

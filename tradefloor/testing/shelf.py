@@ -40,7 +40,7 @@ class Shelf:
         def assign_adapter(adapter: Adapter, episode: Episode) -> Assignment:
             mode: Any = "record" if self._may_record else "replay"
             if adapter.path in self._played and adapter.mode != mode:
-                adapter.mode = mode
+                adapter = adapter.with_options(mode=mode)
             return self._noted(assign(adapter, episode), adapter.path, episode)
 
         def assign_replay(agent: ReplayAgent, episode: Episode) -> Assignment:

@@ -101,8 +101,14 @@ class RecordedClient:
                 {"content": message} if isinstance(message, str | None) else plain(message)
                 for message in self._inner.message_retrieval(response)
             ]
-            tokens = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
-            return Reply({"messages": messages}, usage.get("model") or params.get("model"), *tokens)
+            cache = getattr(getattr(response, "usage", None), "prompt_tokens_details", None)
+            return Reply(
+                {"messages": messages},
+                usage.get("model") or params.get("model"),
+                usage.get("prompt_tokens") or 0,
+                usage.get("completion_tokens") or 0,
+                cache_read_tokens=getattr(cache, "cached_tokens", None) or 0,
+            )
 
         held = {"response_format": getattr(self._inner, "response_format", None)}
         messages = seam.call(_request(held | params), send)["messages"]

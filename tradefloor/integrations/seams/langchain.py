@@ -145,9 +145,15 @@ class Turn:
     def reply(self, result: ChatResult) -> Reply:
         stored = [_stored(generation.message) for generation in result.generations]
         usage = stored[0].get("usage_metadata", {})
-        name = stored[0].get("response_metadata", {}).get("model_name") or self._name
-        tokens = usage.get("input_tokens", 0), usage.get("output_tokens", 0)
-        return Reply({"messages": stored}, name, *tokens)
+        cache = usage.get("input_token_details") or {}
+        return Reply(
+            {"messages": stored},
+            stored[0].get("response_metadata", {}).get("model_name") or self._name,
+            usage.get("input_tokens", 0),
+            usage.get("output_tokens", 0),
+            cache_read_tokens=cache.get("cache_read") or 0,
+            cache_write_tokens=cache.get("cache_creation") or 0,
+        )
 
     def hear(self, response: Json) -> None:
         """Take the model's response as the result, unless it calls one of the task's tools."""

@@ -67,9 +67,10 @@ class RecordedModel(Model):
     async def get_response(self, *arguments: Any, **keywords: Any) -> ModelResponse:
         async def send() -> Reply:
             response = await self._inner.get_response(*arguments, **keywords)
-            stored = fields_of(response) | {"usage": _usage(response.usage)}
+            stored = plain(fields_of(response))
             stored.pop("request_id", None)
-            return self._reply(plain(stored), stored["usage"])
+            stored["usage"].pop("request_usage_entries", None)
+            return self._reply(stored, stored["usage"])
 
         stored = await seam.call_async(self._request(*arguments, **keywords), send)
         response = ModelResponse([], Usage(**stored.pop("usage")), stored.pop("response_id", None))
@@ -134,8 +135,15 @@ class RecordedModel(Model):
         return Request(seam.name, instructions, [*earlier, *map(_message, items)])
 
     def _reply(self, response: Json, usage: JsonObject) -> Reply:
-        tokens = usage.get("input_tokens") or 0, usage.get("output_tokens") or 0
-        return Reply(response, self.model, *tokens)
+        cache = usage.get("input_tokens_details") or {}
+        return Reply(
+            response,
+            self.model,
+            usage.get("input_tokens") or 0,
+            usage.get("output_tokens") or 0,
+            cache_read_tokens=cache.get("cached_tokens") or 0,
+            cache_write_tokens=cache.get("cache_write_tokens") or 0,
+        )
 
 
 def _tool(tool: Any) -> JsonObject:
@@ -156,12 +164,6 @@ def _message(item: Any) -> JsonObject:
     message: JsonObject = plain(item)
     role = "tool" if message.get("type", "").endswith("_output") else "assistant"
     return {"role": role} | message
-
-
-def _usage(usage: Usage) -> JsonObject:
-    return {
-        name: value for name, value in fields_of(usage).items() if name != "request_usage_entries"
-    }
 
 
 def _event(event: Any) -> JsonObject:

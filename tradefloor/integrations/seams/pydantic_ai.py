@@ -99,8 +99,14 @@ class RecordedModel(WrapperModel):
         async def send() -> Reply:
             response = await respond()
             stored = _RESPONSE.dump_python(response, mode="json", exclude=_UNSTORED)
-            tokens = response.usage.input_tokens, response.usage.output_tokens
-            return Reply(_without_nulls(stored), response.model_name or self.model_name, *tokens)
+            return Reply(
+                _without_nulls(stored),
+                response.model_name or self.model_name,
+                response.usage.input_tokens,
+                response.usage.output_tokens,
+                cache_read_tokens=response.usage.cache_read_tokens,
+                cache_write_tokens=response.usage.cache_write_tokens,
+            )
 
         response = _RESPONSE.validate_python(await seam.call_async(request, send))
         response.provider_url = self.base_url

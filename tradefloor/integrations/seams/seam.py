@@ -7,7 +7,6 @@ one method that all of its model calls pass through.
 import functools
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any, Generic, TypeVar
 
 from tradefloor.core.canonical import Json
@@ -28,15 +27,16 @@ class Seam(Generic[State]):
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self._state: ContextVar[State | None] = ContextVar(name, default=None)
+        self._states: dict[Take | None, State] = {}
 
     @contextmanager
-    def open(self, state: State | None) -> Iterator[None]:
-        token = self._state.set(state)
+    def open(self, state: State) -> Iterator[None]:
+        """Keyed by the take, which follows the agent into threads and is None within a call."""
+        self._states[take := _take()] = state
         try:
             yield
         finally:
-            self._state.reset(token)
+            del self._states[take]
 
     def hook(self, owner: object, name: str) -> Callable[[Hook], Hook]:
         """Route calls of `owner.name` to `hook(state, original, *arguments)`."""
@@ -49,7 +49,7 @@ class Seam(Generic[State]):
         def install(hook: Hook) -> Hook:
             @functools.wraps(original)
             def routed(*arguments: Any, **keywords: Any) -> Any:
-                if (state := self._state.get()) is None:
+                if (state := self._states.get(current_take.get())) is None:
                     return original(*arguments, **keywords)
                 return hook(state, original, *arguments, **keywords)
 
@@ -59,13 +59,10 @@ class Seam(Generic[State]):
         return install
 
     def call(self, request: Request, send: Callable[[], Reply]) -> Json:
-        """The recorder's response. A model that delegates to another is still one call."""
-        with self.open(None):
-            return _take().call(request, send)
+        return _take().call(request, send)
 
     async def call_async(self, request: Request, send: Callable[[], Awaitable[Reply]]) -> Json:
-        with self.open(None):
-            return await _take().call_async(request, send)
+        return await _take().call_async(request, send)
 
 
 def _take() -> Take:
