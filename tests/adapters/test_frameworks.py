@@ -35,7 +35,7 @@ def ask_model(state):
 # Agents that name their model, and so build no client until they run.
 NAMED = {
     "openai-agents": lambda: agents.Agent("trader", instructions="Trade.", model="gpt-5.4"),
-    "pydantic-ai": lambda: pydantic_ai.Agent("openai:gpt-5.4", defer_model_check=True),
+    "pydantic-ai": lambda: pydantic_ai.Agent("anthropic:claude-sonnet-5-5", defer_model_check=True),
     "langgraph": lambda: StateGraph(MessagesState).add_node(ask_model).add_edge(START, "ask_model"),
 }
 ADAPTERS = {
@@ -63,12 +63,14 @@ def test_a_bare_agent_gets_its_adapter_and_replays_with_no_key(framework, rig, m
     assert rig.agent(mode="record").info.framework == framework
     card = rig.record(1)
     monkeypatch.delenv("OPENAI_API_KEY")
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
     rig.replay(card)
 
 
 def test_recording_with_no_key_stops_the_run(framework, rig, monkeypatch):
     rig.build = named(framework)
     monkeypatch.delenv("OPENAI_API_KEY")
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
     with pytest.raises(RunStopped, match=r"(?i)key"):
         rig.play(rig.agent(mode="record"))
 

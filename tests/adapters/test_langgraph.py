@@ -1,23 +1,28 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypedDict
 
+import pydantic_ai
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import wrap_model_call
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.caches import InMemoryCache
+from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.output_parsers import StrOutputParser
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import interrupt
 from langsmith import tracing_context
 from langsmith.utils import tracing_is_enabled
-from pydantic import field_validator
+from pydantic import ValidationError, field_validator
 
 from tradefloor.core.errors import InputError, RunStopped
 from tradefloor.integrations import Decision, langgraph_agent
-from tradefloor.testing import Call
+from tradefloor.testing import Call, Turn
 
 
 class Desk(TypedDict):
@@ -204,3 +209,58 @@ def test_a_graph_that_cannot_be_run_as_it_is_says_what_to_give():
         langgraph_agent(graph_of(streams, Desk))
     with pytest.raises(InputError, match="compile"):
         langgraph_agent(StateGraph(Desk))
+
+
+def test_an_in_process_model_in_the_users_own_threads_is_recorded(rig):
+    said = iter([json.dumps(rig.answer(5))] * 2)
+    fake = GenericFakeChatModel(messages=said)
+
+    def decide(state):
+        with ThreadPoolExecutor(1) as pool:
+            return {"messages": [pool.submit(fake.invoke, "Decide.").result()]}
+
+    rig.build = adapting(graph_of(decide))
+    rig.replay(rig.record())
+
+
+def test_another_frameworks_agent_in_a_node_is_recorded_at_the_wire(rig):
+    analyst = pydantic_ai.Agent("openai-chat:model-one")
+
+    async def decide(state):
+        return {"answer": (await analyst.run(state["text"])).output}
+
+    rig.build = adapting(graph_of(decide, Desk), **DESK)
+    rig.replay(rig.record(1))
+
+
+def test_a_fallback_after_an_invalid_answer_replays(rig):
+    first, second = (ChatOpenAI(model=name).with_structured_output(Decision) for name in "ab")
+    chain = first.with_fallbacks([second], exceptions_to_handle=(ValidationError,))
+    rig.server.script = lambda asked: "Buy!" if asked.model == "a" else rig.answer(1)
+    rig.build = adapting(
+        graph_of(lambda state: {"answer": chain.invoke(state["text"])}, Desk), **DESK
+    )
+    rig.replay(rig.record())
+    rig.expect_rows(4)
+
+
+def test_a_fallback_does_not_hide_a_providers_failure(rig):
+    chain = ChatOpenAI(model="a").with_fallbacks([ChatOpenAI(model="b")])
+    rig.server.script = lambda asked: Turn(status=404) if asked.model == "a" else rig.answer(1)
+    rig.build = adapting(graph_of(lambda state: {"messages": [chain.invoke("Decide.")]}))
+    card = rig.play(rig.agent(mode="record"))
+    assert not card.graded
+    rig.replay(card)
+
+
+def test_the_functional_api_runs(rig):
+    @task
+    def ask(text):
+        return model().invoke(text).text
+
+    @entrypoint()
+    def decide(text):
+        return ask(text).result()
+
+    rig.build = adapting(decide, input_builder=lambda payload, text: text)
+    rig.replay(rig.record(1))

@@ -6,7 +6,7 @@ from agents.tracing.provider import DefaultTraceProvider
 from tests.adapters.builders import build_openai_agents
 from tradefloor.core.errors import InputError
 from tradefloor.integrations import openai_agent
-from tradefloor.testing import Call
+from tradefloor.testing import Call, Turn
 
 
 def trader(**fields):
@@ -105,3 +105,16 @@ def test_a_wait_for_approval_is_an_error_and_not_a_hold(rig):
         return "sent"
 
     assert "approval" in rig.play(openai_agent(trader(tools=[wire])), days=1).errors[0]
+
+
+def test_a_guardrail_that_cancels_the_models_call_replays(rig):
+    @agents.input_guardrail
+    async def veto(context, agent, text):
+        await agents.Runner.run(agents.Agent("judge", instructions="judge"), "Allowed?")
+        return agents.GuardrailFunctionOutput(None, tripwire_triggered=True)
+
+    rig.server.script = lambda asked: Turn("No.", delay=0 if asked.system == "judge" else 30)
+    rig.build = lambda plan, **options: openai_agent(trader(input_guardrails=[veto]), **options)
+    card = rig.play(rig.agent(mode="record"))
+    assert "Tripwire" in card.errors[0]
+    rig.replay(card)

@@ -4,7 +4,7 @@ import copy
 import inspect
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from tradefloor.core.background import wait
 from tradefloor.core.errors import DecisionError, InputError, RunStopped, require, shown
@@ -55,6 +55,21 @@ class LangGraphAdapter(FrameworkAdapter):
         self._input_builder, self._output_parser = input_builder, output_parser or _answer
         self._takes_text = input_builder and "text" in inspect.signature(input_builder).parameters
         super().__init__(_RUN_ARGUMENTS, None, per_episode, keywords)
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __getstate__(self) -> bytes:
+        from tradefloor.integrations.seams import graph_pickle
+
+        return graph_pickle.dumps(vars(self))
+
+    def __setstate__(self, state: bytes) -> None:
+        from tradefloor.integrations.seams import graph_pickle
+
+        vars(self).update(graph_pickle.loads(state))
 
     def start_episode(self) -> None:
         """The user's checkpointer and store are never written: the episode has its own."""

@@ -13,7 +13,7 @@ import pytest
 from tradefloor.core.placeholders import placeholder_keys
 
 if TYPE_CHECKING:
-    pass
+    from tradefloor.testing.shelf import Shelf
 
 RECORD = "--tradefloor-record"
 
