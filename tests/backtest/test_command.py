@@ -11,16 +11,12 @@ from tradefloor.testing.provider import Provider
 AGENT = """
 from openai import OpenAI
 
-from tradefloor.integrations import callable_agent
-
 PROMPT = "Be bold."
 
-def decide(payload, text):
+def agent(payload, text):
     messages = [{"role": "system", "content": PROMPT}, {"role": "user", "content": text}]
     reply = OpenAI().chat.completions.create(model="scripted", messages=messages)
     return reply.choices[0].message.content
-
-agent = callable_agent(decide, instructions=PROMPT)
 """
 ANSWER = {"actions": [{"symbol": "S1", "side": "BUY", "quantity": 7}], "rationale": "It is cheap."}
 BACKTEST = ["backtest", "bars.csv", "--agent", "llm=mine.py:agent", "--agent", "buy_and_hold"]
@@ -50,6 +46,7 @@ def test_an_llm_backtest_replays_offline_and_verifies_without_its_files(recorded
     card = json.loads(recorded)["scorecards"][0]
     assert (card["name"], card["errors"], card["usage"]["calls"]) == ("llm", [], 5)
     assert card["trades"]
+    assert "It is cheap." in (tmp_path / "run" / "report.html").read_text()
     assert command(*BACKTEST, "--mask", "--out", "run", "--json", "--replay") == recorded
     (tmp_path / "bars.csv").unlink()
     (tmp_path / "mine.py").unlink()

@@ -73,6 +73,7 @@ def test_a_run_killed_midway_resumes_and_replays_to_the_same_digest(tmp_path):
     replayed = tradefloor(*command, "--replay", cwd=tmp_path, stdin="")
     assert resumed.returncode == replayed.returncode == 0, resumed.stderr + replayed.stderr
     assert replayed.stdout == resumed.stdout
+    assert (tmp_path / "run" / "report.html").exists()
     assert (tmp_path / "calls.txt").read_text().split() == [str(day) for day in range(12)]
     script = Scripted(*[{"A": 10 + day} for day in range(12)])
     unbroken = paper(script, lines, tmp_path / "unbroken")

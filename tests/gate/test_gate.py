@@ -34,7 +34,7 @@ EXPERIMENT = "{{version: 1, universe: {{names: 2}}, seeds: [1], days: 2, agents:
 
 def recorded(folder, agent):
     (experiment := folder / "experiment.yaml").write_text(EXPERIMENT.format(agent))
-    plan, out = load_experiment(experiment)
+    plan, _, out = load_experiment(experiment)
     runner.run_plan(plan, folder=RunFolder(out))
     return experiment
 

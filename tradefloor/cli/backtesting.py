@@ -1,23 +1,25 @@
 """The commands that trade on real bars."""
 
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from tradefloor.cli.output import AsJson, print_note, progress_bar
-from tradefloor.cli.runs import present
+from tradefloor.cli.output import AsJson, open_folder, print_note, progress_bar
+from tradefloor.cli.runs import present, report_on
 from tradefloor.core.canonical import JsonObject
 from tradefloor.core.errors import InputError
-from tradefloor.core.placeholders import placeholder_keys
 
 if TYPE_CHECKING:
     from tradefloor.studies.entrants import Entrant
 
 commands = typer.Typer()
 
+_SETTINGS = (
+    *("history_days", "slippage", "volume_share", "commission_bps", "cash", "max_leverage"),
+    *("interest_rate", "borrow_fee", "days_per_year"),
+)
 _AGENT = "FILE.py:NAME, module:NAME or a baseline's name, with LABEL= in front to rename it."
 Slippage = Annotated[
     float, typer.Option(help="The cost of taking a price, in average true ranges.")
@@ -36,6 +38,7 @@ Replay = Annotated[bool, typer.Option("--replay", help="Check the agent against 
 
 @commands.command()
 def backtest(
+    context: typer.Context,
     files: Annotated[list[Path], typer.Argument(help="CSV or Parquet files of bars.")],
     agent: Annotated[list[str], typer.Option(help=f"{_AGENT} Repeat it to compare agents.")],
     out: Annotated[Path | None, typer.Option(help="A run folder to record in.")] = None,
@@ -69,23 +72,20 @@ def backtest(
         files,
         start=start,
         end=end,
-        history_days=history_days,
         mask=mask,
-        days_per_year=days_per_year,
         date_order=date_order,
         decimal=decimal,
-        **_costs(slippage, volume_share, commission_bps, interest_rate, borrow_fee),
-        cash=cash,
-        max_leverage=max_leverage,
+        **_settings(context),
     )
     days = len(entrants) * (len(market.bars.dates) - market.terms.history_days)
-    with placeholder_keys() if replay else nullcontext(), progress_bar("Trading", days) as advance:
+    with progress_bar("Trading", days) as advance:
         finished = run.backtest(market, entrants, out, replay=replay, on_close=advance)
     present(finished, as_json, _note(out, replay))
 
 
 @commands.command()
 def paper(
+    context: typer.Context,
     agent: Annotated[str, typer.Option(help=_AGENT)],
     tickers: Annotated[str, typer.Option(help="The tickers to trade, separated by commas.")],
     out: Annotated[Path, typer.Option(help="The run folder. Give it again to carry on.")],
@@ -112,15 +112,10 @@ def paper(
     [(label, entrant)] = _entrants([agent]).items()
     market = run.paper_market(
         [ticker.strip() for ticker in tickers.split(",")],
-        history_days=history_days,
-        days_per_year=days_per_year,
-        **_costs(slippage, volume_share, commission_bps, interest_rate, borrow_fee),
-        cash=cash,
-        max_leverage=max_leverage,
+        **_settings(context),
     )
-    with placeholder_keys() if replay else nullcontext():
-        events = sys.stdin.buffer
-        finished = run.paper(market, label, entrant, events, out, replay=replay, on_row=announce)
+    events = sys.stdin.buffer
+    finished = run.paper(market, label, entrant, events, out, replay=replay, on_row=announce)
     present(finished, as_json, _note(out, replay))
 
 
@@ -137,19 +132,13 @@ def _entrants(references: list[str]) -> dict[str, "Entrant"]:
     return entrants
 
 
-def _costs(
-    slippage: float, volume_share: float, commission: float, interest: float, borrow_fee: float
-) -> JsonObject:
-    return {
-        "slippage": slippage,
-        "volume_share": volume_share or None,
-        "commission_bps": commission,
-        "interest_rate": interest,
-        "borrow_fee": borrow_fee,
-    }
+def _settings(context: typer.Context) -> JsonObject:
+    """The options that both commands have, under their names in Python."""
+    given = {name: context.params[name] for name in _SETTINGS}
+    return given | {"volume_share": given["volume_share"] or None}
 
 
 def _note(out: Path | None, replay: bool) -> str:
-    if replay:
-        return "The replay matches the recording."
-    return f"Saved in {out}" if out else "Nothing was saved; give --out to record a run folder."
+    if out is None:
+        return "Nothing was saved; give --out to record a run folder."
+    return "The replay matches the recording." if replay else report_on(open_folder(out))
