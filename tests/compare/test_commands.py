@@ -11,6 +11,7 @@ import tradefloor as tf
 from tests.compare.agents import FIRST, UNIVERSE, Daily, decision
 from tradefloor.cli import app
 from tradefloor.integrations import callable_agent
+from tradefloor.recording.limits import BudgetSpent
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "prompt-change"
 
@@ -48,6 +49,19 @@ def test_diff_shows_the_changed_line_and_where_behaviour_parted():
     parted = [m for m in only_comparison("diff old.json new.json")["markets"] if m["differences"]]
     assert parted
     assert all(25 < market["old_saw"]["macro"]["vix"] <= 60 for market in parted)
+
+
+def test_diff_writes_a_page_though_the_versions_differ(tmp_path):
+    assert command(f"diff old.json new.json --html {tmp_path}/page.html").exit_code == 1
+    assert "above 25" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_a_spent_budget_stops_a_fingerprint_which_then_resumes(tmp_path):
+    line = f"fingerprint agent.py:old --battery quick --out {tmp_path} --max-calls 25"
+    with pytest.raises(BudgetSpent):
+        command(line)
+    assert command(line).exit_code == 0
+    assert command(f"diff old.json {tmp_path}").exit_code == 0
 
 
 @pytest.mark.parametrize("other", ["old.json", "old", "old/fingerprint.json"])

@@ -18,6 +18,7 @@ from tradefloor.cli.output import (
 from tradefloor.core.errors import InputError
 
 if TYPE_CHECKING:
+    from tradefloor.recording.limits import Budget
     from tradefloor.studies.differences import Comparison
     from tradefloor.studies.folder import RunFolder
 
@@ -30,6 +31,8 @@ Out = Annotated[Path | None, typer.Option(help="A folder to record in, or to res
 Concurrency = Annotated[int, typer.Option(help="Markets that may wait on models at once.")]
 RateLimit = Annotated[float | None, typer.Option(help="The most model calls a minute.")]
 Isolate = Annotated[bool, typer.Option("--isolate", help="Run the agent in its own process.")]
+MaxCalls = Annotated[int | None, typer.Option(help="Stop after this many live calls.")]
+MaxDollars = Annotated[float | None, typer.Option(help="Stop once this much is spent.")]
 
 
 @commands.command()
@@ -42,6 +45,8 @@ def fingerprint(
     concurrency: Concurrency = 8,
     workers: Annotated[int, typer.Option(help="Processes to spread CPU work over.")] = 1,
     rate_limit: RateLimit = None,
+    max_calls: MaxCalls = None,
+    max_dollars: MaxDollars = None,
     isolate: Isolate = False,
     as_json: AsJson = False,
 ) -> None:
@@ -59,6 +64,7 @@ def fingerprint(
             concurrency=concurrency,
             workers=workers,
             rate_limit=rate_limit,
+            budget=_budget(max_calls, max_dollars),
             isolate=isolate,
             out=out,
             on_close=advance,
@@ -87,10 +93,13 @@ def diff(
     old_agent: Annotated[
         str | None, typer.Option(help="In a probe, OLD's agent, asked again for its noise.")
     ] = None,
+    html: Annotated[Path | None, typer.Option(help="Also write the comparison as a page.")] = None,
     repeats: Repeats = 1,
     out: Out = None,
     concurrency: Concurrency = 8,
     rate_limit: RateLimit = None,
+    max_calls: MaxCalls = None,
+    max_dollars: MaxDollars = None,
     isolate: Isolate = False,
     as_json: AsJson = False,
 ) -> None:
@@ -111,10 +120,11 @@ def diff(
         pairs = versions.paired_versions(_source(old), _source(new), agent or ())
         comparisons = [compare_behaviours(*pair) for pair in pairs]
     elif probe is not None and new is None:
+        budget = _budget(max_calls, max_dollars)
         comparison = probing.probe(
             versions.one_version(_source(old), agent[0] if agent else None),
             Entrant(probe, Path.cwd()),
-            Spread(concurrency, rate_limit=rate_limit, isolate=isolate),
+            Spread(concurrency, rate_limit=rate_limit, isolate=isolate, budget=budget),
             name=probe,
             old_agent=Entrant(old_agent, Path.cwd()) if old_agent else None,
             repeats=repeats,
@@ -123,7 +133,24 @@ def diff(
         comparisons = [comparison]
     else:
         raise InputError("give either NEW or --probe FILE.py:NAME to compare OLD with")
+    if html is not None:
+        _write_pages(comparisons, html)
     _present(comparisons, as_json)
+
+
+def _budget(calls: int | None, dollars: float | None) -> "Budget | None":
+    from tradefloor.recording.limits import Budget
+
+    return None if calls is None and dollars is None else Budget(calls, dollars=dollars)
+
+
+def _write_pages(comparisons: Sequence["Comparison"], path: Path) -> None:
+    """The first comparison goes to `path`, and any others to numbered files beside it."""
+    from tradefloor.report import save_page
+
+    for number, comparison in enumerate(comparisons, 1):
+        page = path if number == 1 else path.with_stem(f"{path.stem}-{number}")
+        print_note(f"Wrote {save_page(comparison, page)} for {comparison.new}")
 
 
 def _source(path: Path) -> "RunFolder | Path":

@@ -1,7 +1,6 @@
 """A fingerprint: everything that an agent ordered on a battery of markets, and a digest of it."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property, partial
 from os import PathLike
@@ -9,7 +8,7 @@ from typing import Any, Self
 
 from tradefloor.core.canonical import JsonObject, digest
 from tradefloor.core.display import Column, Table
-from tradefloor.core.errors import InputError, shown, whole_number
+from tradefloor.core.errors import InputError, shown, unknown, whole_number
 from tradefloor.studies.batteries import Battery, as_battery
 from tradefloor.studies.conduct import Behaviour, Conduct, Decision, Retracing, market_key, ordered
 from tradefloor.studies.differences import Comparison, caveats, compare_behaviours
@@ -83,15 +82,15 @@ class Fingerprint(Stored):
         old_agent: Any = None,
         repeats: int = 1,
         out: str | PathLike[str] | None = None,
-        **spread: Any,
+        **spreading: Any,
     ) -> Comparison:
         """Put this run's observations to a new agent, and find the decisions that differ.
 
         `old_agent`, the one fingerprinted, is asked again to measure its noise. The other keywords
         are those of `fingerprint`.
         """
-        behaviour, how = self.behaviour(), Spread(**spread)
-        return probe(behaviour, agent, how, old_agent=old_agent, repeats=repeats, out=out)
+        behaviour, spread = self.behaviour(), _spread(spreading)
+        return probe(behaviour, agent, spread, old_agent=old_agent, repeats=repeats, out=out)
 
     def check_battery(self, other: "Fingerprint") -> None:
         if self.battery != other.battery:
@@ -169,24 +168,21 @@ def fingerprint(
     battery: Battery | int | str | PathLike[str] | None = None,
     *,
     repeats: int = 1,
-    concurrency: int = 8,
-    workers: int = 1,
-    executor: Executor | None = None,
-    rate_limit: float | None = None,
-    isolate: bool = False,
     out: str | PathLike[str] | None = None,
     on_close: Progress | None = None,
+    **spreading: Any,
 ) -> Fingerprint:
     """Run an agent on every market of a battery, `repeats` times, and note what it orders.
 
     Each market gets a fresh agent: a class or factory is called, and a native agent copied. With
     `out`, the run is recorded in that folder, or resumed from it, and fingerprint.json is saved
-    there. `on_close` is called at each close of each market.
+    there. `on_close` is called at each close of each market. The other keywords are `rank`'s
+    `concurrency`, `workers`, `executor`, `rate_limit`, `isolate`, `timeout` and `budget`.
     """
     battery, folder = as_battery(battery), None if out is None else RunFolder(out)
     repeats = whole_number("repeats", repeats, 1, MOST_REPEATS)
     plan = Plan(battery.markets, {LABEL: partial(as_agent, agent)}, repeats)
-    spread = Spread(concurrency, workers, executor, rate_limit, isolate)
+    spread = _spread(spreading)
     run = run_plan(plan, spread, folder=folder, collect=_answers, on_close=on_close)
     answers: list[dict[str, Answers]] = [{} for _ in range(repeats)]
     for result in run.results:
@@ -197,6 +193,12 @@ def fingerprint(
     if folder is not None:
         taken.to_json(folder.path / "fingerprint.json")
     return taken
+
+
+def _spread(keywords: Mapping[str, Any]) -> Spread:
+    for name in sorted(keywords.keys() - Spread.__dataclass_fields__.keys()):
+        raise InputError(unknown("keyword", name, ["repeats", "out", *Spread.__dataclass_fields__]))
+    return Spread(**keywords)
 
 
 def _answers(played: Played) -> Answers:

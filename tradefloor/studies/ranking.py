@@ -13,6 +13,7 @@ from tradefloor.core.display import Displayable, Table
 from tradefloor.core.errors import InputError, shown, unknown, whole_number
 from tradefloor.engine.draws import check_seed
 from tradefloor.engine.universe import Instrument
+from tradefloor.recording.limits import Budget
 from tradefloor.studies import leaderboard, standings, statistics
 from tradefloor.studies.entrants import as_agent
 from tradefloor.studies.evaluation import simulated_market
@@ -155,6 +156,8 @@ def rank(
     executor: Executor | None = None,
     rate_limit: float | None = None,
     isolate: bool = False,
+    timeout: float | None = None,
+    budget: Budget | None = None,
     out: str | PathLike[str] | None = None,
     **settings: Any,
 ) -> Ranking:
@@ -164,7 +167,7 @@ def rank(
     as a mapping are copied instead. `settings` are `evaluate`'s keywords for the market and the
     accounts. With `out`, the run is recorded in that folder, or resumed from it.
     """
-    spread = Spread(concurrency, workers, executor, rate_limit, isolate)
+    spread = Spread(concurrency, workers, executor, rate_limit, isolate, timeout, budget)
     market = simulated_market(seed=0, universe=universe, days=days, **settings)
     markets = {f"seed-{seed}": replace(market, seed=seed) for seed in distinct_seeds(seeds)}
     plan = Plan(markets, _makers(make_agents), whole_number("repeats", repeats, 1, MOST_REPEATS))
