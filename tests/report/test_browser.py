@@ -109,6 +109,16 @@ def test_a_decisions_link_opens_it_afresh(page, mixed):
     expect(page.locator("#choose-market")).to_have_value("seed 3")
 
 
+def test_an_agent_can_be_read_alone_or_hidden(page, mixed):
+    visit(page, mixed, "view=decisions")
+    column(page, "buyer").get_by_role("link", name="buyer", exact=True).click()
+    expect(page.locator(".decision")).to_have_count(1)
+    page.get_by_role("button", name="Show all agents").click()
+    for agent, left in (("buyer", 8), ("oracle", 7), ("buyer", 8)):
+        page.get_by_role("button", name=agent, exact=True).click()
+        expect(page.locator(".decision")).to_have_count(left)
+
+
 def test_search_reads_every_market_and_takes_its_text_literally(page, mixed):
     visit(page, mixed, "view=decisions")
     page.keyboard.press("/")
@@ -125,6 +135,7 @@ def test_search_reads_every_market_and_takes_its_text_literally(page, mixed):
 def test_the_error_filter_finds_refused_answers_and_failed_providers(page, mixed):
     visit(page, mixed)
     page.locator('tr[data-series="hostile"] a.down').click()
+    expect(page.locator(".decision[aria-current] .orders .alert")).to_contain_text("unknown ticker")
     expect(page.locator(".matches a", has_text="hostile")).to_have_count(15)
     expect(page.locator(".matches a", has_text="buyer")).to_have_count(0)
     page.locator(".matches a", has_text="down").first.click()
@@ -155,6 +166,13 @@ def test_every_view_fits_the_screen_and_has_no_broken_figure(page, mixed, width)
         expect(page.locator(":is(.chart, .timeline) svg:visible").first).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") <= width, place
         assert not re.search("NaN|undefined|Infinity", page.inner_html("main")), place
+
+
+def test_a_linked_decision_is_brought_into_view_on_a_phone(page, mixed):
+    page.set_viewport_size({"width": 360, "height": 800})
+    visit(page, mixed, "view=decisions&agent=momentum")
+    box = column(page, "momentum").bounding_box()
+    assert 0 <= box["x"] <= 360 - box["width"]
 
 
 def test_the_theme_follows_the_system_and_the_button(page, mixed):

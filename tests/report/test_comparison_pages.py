@@ -22,7 +22,8 @@ def test_the_branches_page_states_the_effect_and_marks_the_intervention(tmp_path
     comparison = two_branches()
     page = save_page(comparison, tmp_path / "branches.html")
     (effect,) = comparison.effect.values()
-    assert f"${abs(effect):,.0f} in shock against control" in page.read_text()
+    side = "higher" if effect > 0 else "lower"
+    assert f"${abs(effect):,.0f} {side} in shock than in control" in page.read_text()
     assert data(page, "branches")["events"] == [
         {"day": 3, "text": "fork"},
         {"day": 4, "text": "shock: oil \N{MULTIPLICATION SIGN}2 for 3 days"},

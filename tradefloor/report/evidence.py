@@ -131,7 +131,7 @@ class Sitting:
         """The prompt, the calls in the order that they ended, and the answer."""
         used = set(row["calls"])
         calls = [
-            {field: call.get(field) for field in ("seam", "model", "usage", "response")}
+            {field: call.get(field) for field in ("seam", "model", "usage", "response", "error")}
             | {
                 "instructions": self._pool.place(request.instructions),
                 "conversation": [self._pool.place(message) for message in request.conversation],

@@ -6,8 +6,8 @@ from itertools import chain
 from tradefloor.core.canonical import JsonObject, digest
 from tradefloor.core.storage import load_document
 from tradefloor.studies.folder import MANIFEST_FORMAT, MANIFEST_VERSION, Run, RunFolder
-from tradefloor.studies.wording import counted
 from tradefloor.studies.market import SimulatedMarket
+from tradefloor.studies.wording import counted
 
 _MOST_LISTED = 12
 
@@ -47,7 +47,7 @@ def _details(run: Run, manifest: JsonObject) -> Iterator[tuple[str, object]]:
     yield "Recorded by", f"tradefloor {manifest.get('tradefloor')}"
     # The manifest holds the last hash of every ledger and transcript, so this covers them all.
     yield "Manifest digest", digest(manifest)
-    for market in manifest["markets"].values():
+    for market in (manifest["markets"][name] for name in run.markets):
         yield "Seeds", market.get("seed")
         yield "Preset", "preset" in market and f"{market['preset']} {market['preset_digest']}"
         yield "Bars", "bars" in market and "{first} to {last}, {bars}".format_map(market)

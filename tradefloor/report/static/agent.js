@@ -38,8 +38,8 @@ function riskCards(sitting, episode, frame) {
     equitySeries([[episode.agent, transform(equity)]], transform(sitting.benchmark)).map((line, i) => (i ? line : { ...line, ...style }));
   const ofEquity = (amounts) => [0, ...amounts.map((amount, day) => (equity[day + 1] > 0 ? (100 * amount) / equity[day + 1] : null))];
   const exposure = [
-    { name: "gross", values: ofEquity(episode.gross), colour: own.colour, isArea: true },
     { name: "net", values: ofEquity(episode.net), colour: "var(--ink)", dash: "2 3" },
+    { name: "gross", values: ofEquity(episode.gross), colour: own.colour, isArea: true },
   ];
   return h("div.trio", {},
     card("Return", null, chart({ ...frame, label: "Return", series: beside(returnCurve, {}), format: change })),

@@ -93,8 +93,7 @@ function readCall(call, pool) {
       return [{ kind: "text", role, text: asText(value) }]; // a field that we know, holding something else
     }
   };
-  if (call.seam === "function") return { sent: [], reply: [{ kind: "text", role: "returned", text: asText(call.response) }] };
-  if (!call.usage.calls) {
+  if (call.seam === "http" && !call.usage.calls) {
     const asked = { kind: "call", name: pool[call.instructions].route, text: call.conversation.map((place) => asLine(pool[place])).join("\n") };
     return { sent: [], reply: [asked, { kind: "result", name: call.response?.status, text: asText(call.response?.text ?? call.response) }] };
   }
@@ -102,5 +101,6 @@ function readCall(call, pool) {
   for (const block of sent.filter(({ kind }) => kind === "result")) {
     block.name ??= sent.find((other) => other.kind === "call" && other.id === block.id)?.name;
   }
-  return { sent, reply: read(call.response, "assistant") };
+  const isFunction = call.seam === "function" && !call.error;
+  return { sent, reply: isFunction ? [{ kind: "text", role: "returned", text: asText(call.response) }] : read(call.response, "assistant") };
 }

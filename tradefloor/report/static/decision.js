@@ -55,7 +55,7 @@ function blockView({ kind, role, name, text }) {
 }
 
 function usageLine({ input_tokens: input, output_tokens: output, cost_usd: cost, seconds }) {
-  return [input + output > 0 && `${count(input)} in, ${count(output)} out`, `${figure(seconds, 2)} s`, cost > 0 && dollars(cost, 4)].filter(Boolean).join(" · ");
+  return [input + output > 0 && `${count(input)} in, ${count(output)} out`, `${figure(seconds, 2)} s`, cost > 0 && (cost < 0.0001 ? "under $0.0001" : dollars(cost, 4))].filter(Boolean).join(" · ");
 }
 
 function callView(call, number, pool, answer) {
@@ -71,6 +71,7 @@ function callView(call, number, pool, answer) {
       h("p.call-head", {}, h("strong", {}, `Call ${number + 1}`), " ", call.model ?? call.seam),
       note(usageLine(call.usage)),
       reply.map((block) => (block.kind === "text" && block.text === answer ? note("It replied with the answer below.") : blockView(block))),
+      call.error && h("p.alert", {}, marked(`${call.error.name}: ${call.error.message}`)),
       h("div.folds", {},
         fold("Request", () => [blocksOf(system, "system").map(blockView), sent.map(blockView), blockView({ kind: "text", role: "settings and tools", text: asText(settings) })]),
         fold("As stored", stored))),
@@ -102,12 +103,15 @@ function ordersSection({ orders }) {
     orders.filter((order) => order.reason).slice(0, MOST_ROWS).map((order) => h("p.alert", {}, marked(`${order.ticker}: ${order.reason}`))));
 }
 
-function fillsSection(sitting, day, own, earlier) {
-  const time = (tick) => (!sitting.minutes ? `bar ${tick + 1}` : tick ? `min ${tick}` : "open");
-  const when = (fill) => [fill.day !== day && `${sitting.dayName(fill.day)}, `, time(fill.tick), fill.counterparty && `, with ${fill.counterparty}`];
-  const list = (fills) => longTable(["Name", "#Shares", "#Price", "#Slippage", "#When"], fills.map((fill) =>
-    [sitting.tickers[fill.name], side(fill.quantity), price(fill.price), dollars(fill.slippage), when(fill)]));
-  return section("filled", "Fills", own.length ? list(own) : note("None."), earlier.length > 0 && [note("From the orders of earlier days:"), list(earlier)]);
+function fillsSection(sitting, own, earlier) {
+  const time = (tick) => (!sitting.minutes ? `in bar ${tick + 1}` : tick ? `at minute ${tick}` : "at the open");
+  const when = (fill) => `${sitting.dayName(fill.day)} ${time(fill.tick)}${fill.counterparty ? `, with ${fill.counterparty}` : ""}`;
+  const row = (fill) => [sitting.tickers[fill.name], side(fill.quantity), price(fill.price), dollars(fill.slippage)];
+  const list = (fills) => [...Map.groupBy(fills, when)].map(([moment, group]) =>
+    [note(moment), longTable(["Name", "#Shares", "#Price", "#Slippage"], group.map(row))]);
+  return section("filled", "Fills", h("div.scroll.folded", {},
+    own.length ? list(own) : note("None."),
+    earlier.length > 0 && [h("p.gist", {}, "From earlier days' orders"), list(earlier)]));
 }
 
 /** One name's day: its move, the headlines, and the factors that sum to the move. */
@@ -162,14 +166,14 @@ function decisionColumn(sitting, episode, day, step, isChosen) {
   const column = h("article.decision", { "aria-current": isChosen && "true", "data-agent": episode.agent, style: `--series:${styleOf(episode.agent).colour}` },
     h("header", {},
       h("div.row", {},
-        h("h3", {}, episode.agent), flags(episode.card),
+        h("h3", {}, h("a", { href: `${here}${address().only ? "" : "&only=1"}`, title: "Read it alone, or beside the others" }, episode.agent)), flags(episode.card),
         h("span.spacer", { title: "Its profit or loss on this day" }, toned(equity[day + 1] - equity[day], gain)),
         h("a.permalink", { href: here, title: "A link to this decision", "aria-label": `Link to this decision of ${episode.agent}` }, "#")),
       decision ? summaryOf(decision) : note(absent)),
     decision
       ? [shownSection(sitting, decision), callsSection(sitting, decision), answerSection(decision), ordersSection(decision)]
       : range(4).map(() => h("section.empty")),
-    fillsSection(sitting, day,
+    fillsSection(sitting,
       episode.fills.filter((fill) => ids.has(fill.order)),
       episode.fills.filter((fill) => fill.day === day && !todaysIds.has(fill.order))),
     movesSection(sitting, episode, day, orders));

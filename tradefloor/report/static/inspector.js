@@ -70,7 +70,7 @@ function matchesCard() {
 const currentMatch = () => search.matches.findIndex(({ index, step, agent }) =>
   index === moment.sitting.index && step === moment.step && agent === moment.agent);
 
-function dayHeading({ sitting, day, step, steps }) {
+function dayHeading({ sitting, day, step, steps, episodes, isAlone, agent: chosen }) {
   const turn = (label, by, symbol) =>
     h("button", { id: `day-${label}`, "aria-label": `The ${label} day`, disabled: !(day + by >= 0 && day + by < sitting.days) && "", onclick: () => moveDay(by) }, symbol);
   const stepButton = (other) =>
@@ -79,17 +79,20 @@ function dayHeading({ sitting, day, step, steps }) {
     ? menu("step", steps.map((other) => [other, other]), step, (other) => adjust({ step: other }))
     : steps.map(stepButton);
   const toggle = ({ agent }) => h("button.toggle", {
-    id: `show-${run.agents.indexOf(agent)}`, "aria-pressed": String(!hiddenAgents.has(agent)), title: "Show or hide this agent",
+    id: `show-${run.agents.indexOf(agent)}`, "aria-pressed": String(episodes.some((shown) => shown.agent === agent)), title: "Show or hide this agent",
     onclick: () => {
-      if (!hiddenAgents.delete(agent)) hiddenAgents.add(agent);
-      dispatchEvent(new Event("hashchange"));
+      if (!hiddenAgents.delete(agent) || agent === chosen) hiddenAgents.add(agent);
+      if (agent === chosen) adjust({ agent: null });
+      else show();
     },
   }, agentName(agent));
   return [
     h("div.row.day", {},
       turn("previous", -1, "←"), turn("next", 1, "→"), h("h2", {}, sitting.dayName(day)),
       steps.length > 1 && h("span.row.steps", {}, h("span.note", {}, "Step"), stepChoice),
-      sitting.episodes.length > 1 && h("span.row.spacer.toggles", {}, sitting.episodes.map(toggle))),
+      isAlone
+        ? h("button.spacer", { onclick: () => adjust({ only: null }) }, "Show all agents")
+        : sitting.episodes.length > 1 && h("span.row.spacer.toggles", {}, sitting.episodes.map(toggle))),
     sitting.events.filter((event) => event.day === day).map((event) => h("p.shock", {}, "◆ Scenario: ", event.text)),
   ];
 }
@@ -102,14 +105,18 @@ async function decisions(place) {
     const matches = key ? await findDecisions(place.q, Boolean(place.errors), isWanted) : [];
     if (matches) search = { key, matches };
   }
+  // A count of errors on the leaderboard names no day, and leads to that agent's first.
+  const first = place.errors && !place.day && search.matches.find(({ agent }) => agent === place.agent);
+  if (first) return () => adjust(matchPlace(first));
   const day = Math.max(0, Math.min(Math.trunc(place.day) || 0, sitting.days - 1));
-  const episodes = sitting.episodes.filter(({ agent }) => agent === place.agent || !hiddenAgents.has(agent));
+  const isAlone = Boolean(place.only) && run.agents.includes(place.agent);
+  const episodes = sitting.episodes.filter(({ agent }) => agent === place.agent || !(isAlone || hiddenAgents.has(agent)));
   const stepsOf = (some) => [...new Set(some.flatMap(({ byDay }) => (byDay.get(day) ?? []).map(({ step }) => step)))].sort((a, b) => a - b);
   const steps = stepsOf(episodes);
   const step = steps.find((other) => String(other) === place.step) ?? stepsOf(episodes.filter(({ agent }) => agent === place.agent))[0] ?? steps[0];
 
   return () => {
-    moment = { sitting, day, step, steps, agent: place.agent };
+    moment = { sitting, day, step, steps, episodes, isAlone, agent: place.agent };
     if (document.activeElement !== byId("search")) byId("search").value = place.q ?? "";
     byId("errors").setAttribute("aria-pressed", Boolean(place.errors));
     fill(byId("market-choice"), sittingMenu(sitting.index));
@@ -129,7 +136,8 @@ function reveal(element) {
   if (!element) return;
   const [own, parent] = [element, element.parentElement].map((node) => node.getBoundingClientRect());
   const beyond = (start, end) => Math.min(own[start] - parent[start], 0) || Math.max(own[end] - parent[end], 0);
-  element.parentElement.scrollBy(beyond("left", "right"), beyond("top", "bottom"));
+  element.parentElement.scrollLeft += beyond("left", "right");
+  element.parentElement.scrollTop += beyond("top", "bottom");
 }
 
 function moveDay(by) {

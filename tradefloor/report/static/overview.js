@@ -15,7 +15,7 @@ async function equityCard(index) {
   const series = isMean
     ? equitySeries(run.mean.curves, run.mean.benchmark)
     : equitySeries(
-      sitting.episodes.filter(({ card }) => card.graded).map(({ agent, card }) => [agent, returnCurve(card.equity_curve)]),
+      sitting.episodes.filter(({ agent }) => sitting.returns[run.agents.indexOf(agent)] !== null).map(({ agent, card }) => [agent, returnCurve(card.equity_curve)]),
       returnCurve(sitting.benchmark));
   const options = [...(run.mean ? [[-1, run.mean.title]] : []), ...sittingOptions()];
   const choose = (chosen) => adjust(chosen < 0 ? { market: null, repeat: null } : placeOf(chosen));
@@ -39,7 +39,7 @@ function marketsCard() {
   const cell = (index) => (value, place) => {
     const href = link({ view: "agents", agent: run.agents[place], ...placeOf(index) });
     const style = `--tone:var(--${value < 0 ? "down" : "up"});--strength:${Math.round((32 * Math.abs(value)) / largest)}%`;
-    return h("a.heat", { href, style }, value === null ? "ungraded" : change(value));
+    return h("a.heat", { href, style }, value === null ? "left out" : change(value));
   };
   const rows = run.sittings.map((sitting, index) => [
     h("a.nowrap", { href: link({ view: "decisions", ...placeOf(index) }) }, sitting.title),

@@ -12,7 +12,7 @@ function mapRow(market, own = []) {
   for (const parting of own) {
     const distance = Math.max(...parting.steps.map((step) => step.distance));
     const label = `${market.name}, day ${parting.day}: distance ${figure(distance, 2)}`;
-    const style = `left:${across(parting.day)};width:${across(1)};--strength:${Math.round(30 + 70 * distance)}%`;
+    const style = `left:${across(parting.day)};width:${across(1)};--strength:${Math.round(22 + 56 * distance)}%`;
     parting.cell = h("a", { href: parting.address, title: label, "aria-label": label, style });
   }
   return [
