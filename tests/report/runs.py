@@ -89,6 +89,15 @@ class Maker:
         return {FIRST: [tf.Cancel(), tf.Limit(-100, observation.book(FIRST).bids[0].price + 0.01)]}
 
 
+class Reckless:
+    """Borrows all it can to hold the first name."""
+
+    def act(self, observation):
+        if observation.step == 0:
+            return {FIRST: 9 * observation.portfolio.cash // observation.price(FIRST)}
+        return None
+
+
 def two_versions():
     """The new version has a hostile line in its prompt, and sits out day 2."""
 

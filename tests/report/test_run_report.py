@@ -141,3 +141,21 @@ def test_a_backtest_has_dates_and_no_attribution(tmp_path):
     late = sitting["pool"][tape["close"][sitting["tickers"].index("LATE")]]
     closes = dict(zip(sitting["dates"], late, strict=True))
     assert (closes["2024-01-09"], closes["2024-01-10"]) == (None, 46)
+
+
+def test_the_brokers_orders_are_not_put_down_to_a_ruined_agent(tmp_path):
+    crash = tf.Scenario().shock("market.earnings", multiply=0.3, at=1)
+    settings = {"scenario": crash, "max_leverage": 10, "cash": 10_000}
+    report = write_report(record(tmp_path, {"all in": runs.Reckless()}, seeds=[1], **settings))
+    own, *later = episode(report, "all in")["decisions"]
+    assert "is_brokers" not in own
+    assert {decision.get("is_brokers") for decision in later} == {True}
+
+
+def test_a_live_feeds_unfinished_day_can_be_read(tmp_path):
+    bar = {"ticker": FIRST, "open": 10, "high": 11, "low": 9, "close": 10, "volume": 10_000}
+    times = [f"2024-01-0{day}T1{hour}:00:00" for day in (2, 3) for hour in range(4)]
+    events = [bar | {"time": time} for time in times]
+    tf.paper_trade(scripted(runs.buyer), events, tickers=[FIRST], out=tmp_path)
+    report = write_report(tmp_path)
+    assert episode(report, "agent")["decisions"][-1]["day"] == data(report, "sitting-0")["days"] - 1

@@ -16,9 +16,10 @@ from tradefloor.report.page import data_blocks, headline, render_page
 from tradefloor.report.provenance import run_facts, run_provenance
 from tradefloor.studies import wording
 from tradefloor.studies.folder import Run, RunFolder
+from tradefloor.studies.jobs import Progress
 from tradefloor.studies.market import Market, SimulatedMarket, play
 from tradefloor.studies.ranking import Ranking
-from tradefloor.studies.runner import Progress, reenact
+from tradefloor.studies.runner import reenact
 from tradefloor.studies.standings import counts
 from tradefloor.studies.statistics import FEWEST_FOR_INTERVAL, mean
 from tradefloor.trading.scorecard import Scorecard
