@@ -25,7 +25,7 @@ def run_facts(run: Run) -> list[str]:
     if isinstance(market, SimulatedMarket):
         facts.append(counted(len(market.universe), "name"))
         facts.append(f"scenario {market.scenario.name}" if market.scenario else "")
-    facts.append("one shared market" if len(run.results[0].scores) > 1 else "")
+    facts.append("agents trade with each other" if len(run.results[0].scores) > 1 else "")
     return list(filter(None, facts))
 
 
