@@ -2,9 +2,10 @@
 
 from tradefloor.core.canonical import Json, JsonObject
 
+# It shows no sample values, since models copy them.
 _ANSWER = (
-    'Answer in JSON: {"actions": [{"symbol": "...", "side": "BUY", "quantity": 100}], '
-    '"rationale": "..."}. A side is BUY, SELL, HOLD or CANCEL (your open orders in that symbol). '
+    'Answer in JSON: {"actions": [{"symbol": <text>, "side": <text>, "quantity": <number>}], '
+    '"rationale": <text>}. A side is BUY, SELL, HOLD or CANCEL (your open orders in that symbol). '
     "A quantity is a positive number of shares; selling more than you hold goes short. "
     "An action may add limit_price or stop_price."
 )

@@ -18,7 +18,8 @@ class RiskCheck:
     """Vets one account's orders for one step.
 
     The leverage limit counts each name at its worst: as if every working buy filled, or every
-    working sell, brackets' exits included. So an order that rests needs no second check on the tick that fills it.
+    working sell, brackets' exits included. So an order that rests needs no second check on the
+    tick that fills it.
     """
 
     def __init__(
