@@ -159,3 +159,10 @@ def test_a_live_feeds_unfinished_day_can_be_read(tmp_path):
     tf.paper_trade(scripted(runs.buyer), events, tickers=[FIRST], out=tmp_path)
     report = write_report(tmp_path)
     assert episode(report, "agent")["decisions"][-1]["day"] == data(report, "sitting-0")["days"] - 1
+
+
+def test_the_command_also_rebuilds_a_desk_runs_report(tmp_path):
+    runner, again = CliRunner(), tmp_path / "again.html"
+    runner.invoke(app, ["desk", "run", "--agent", "rules", "--out", str(tmp_path / "desk")])
+    runner.invoke(app, ["report", str(tmp_path / "desk"), "--out", str(again)])
+    assert again.read_bytes() == (tmp_path / "desk" / "report.html").read_bytes()
