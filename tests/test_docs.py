@@ -1,0 +1,57 @@
+"""Every Python block and `tradefloor` command in the docs runs, and every link leads somewhere."""
+
+import re
+import shlex
+import sys
+import types
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+from tradefloor.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/*.md")])
+PLACES = [str(page.relative_to(ROOT)) for page in PAGES]
+
+
+def run_command(line, monkeypatch):
+    """A line that ends in `# exits N` must exit with that status."""
+    expected = re.search(r"#.*exits? (?:with )?(\d)", line)
+    monkeypatch.setattr(sys, "argv", shlex.split(line, comments=True))
+    with pytest.raises(SystemExit) as stop:
+        main()
+    assert (stop.value.code or 0) == (int(expected[1]) if expected else 0), line
+
+
+@pytest.mark.parametrize("page", PAGES, ids=PLACES)
+def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
+    session = types.ModuleType("documentation")
+    monkeypatch.setitem(sys.modules, session.__name__, session)
+    blocks = [token for token in MarkdownIt().parse(page.read_text("utf-8")) if token.type == "fence"]
+    for block in blocks:
+        language, title = block.info.split(" ")[0], re.search(r'title="(.+)"', block.info)
+        assert language, f"line {block.map[0]} does not name its language"
+        if title:
+            Path(title[1]).parent.mkdir(parents=True, exist_ok=True)
+            Path(title[1]).write_text(block.content, "utf-8")
+        if language == "python":
+            source = "\n" * (block.map[0] + 1) + block.content
+            exec(compile(source, page, "exec"), vars(session))
+        if language == "console":
+            for line in re.findall(r"^\$ (tradefloor .*)", block.content.replace("\\\n", ""), re.M):
+                run_command(line, monkeypatch)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=PLACES)
+def test_the_links_of_a_page_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            slugs = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            assert anchor in slugs, f"{path}#{anchor}"
