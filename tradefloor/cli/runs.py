@@ -101,12 +101,14 @@ def report_on(folder: "RunFolder") -> str:
 def present(finished: "Run", as_json: bool, note: str) -> None:
     """Print a run's results, and exit with the status for ungraded if any episode is."""
     from tradefloor.studies.ranking import Ranking
+    from tradefloor.trading.scorecard import Scores
 
-    ranking = Ranking.of(finished)
+    # Real bars happened once, so there are no seeds to rank over.
+    ranking = Ranking.of(finished) if finished.scorecards[0].seed is not None else None
     if as_json:
-        print_json(finished.scores_document() | {"ranking": ranking.as_dict()})
+        print_json(finished.scores_document() | ({"ranking": ranking.as_dict()} if ranking else {}))
     else:
-        print(ranking, end="\n\n", flush=True)
+        print(ranking or Scores((card.name, card) for card in finished.scorecards), flush=True)
     troubles = {
         card.name: f"made a mistake: {card.errors[0]}"
         for card in finished.scorecards[::-1]

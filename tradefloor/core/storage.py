@@ -1,5 +1,6 @@
 """Writing and reading the JSON documents that tradefloor stores."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import orjson
@@ -19,6 +20,8 @@ def write_whole(path: Path, content: bytes) -> None:
         draft.write_bytes(content)
         draft.replace(path)
     except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
         raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from None
 
 
