@@ -99,7 +99,8 @@ def test_an_independent_reader_finds_every_answer(server, path):
 def test_the_stored_sample_opens_and_still_has_todays_keys(server, path):
     """The sample was recorded from the scripted provider."""
     assert answers(replay_agent(SAMPLE), 2, tools=TOOLS) == read(SAMPLE)
-    assert record_sample(server, SAMPLE) == read(SAMPLE)
+    path.write_bytes(SAMPLE.read_bytes())
+    assert record_sample(server, path) == read(SAMPLE)
     assert server.count == 0
     assert Transcript.load(SAMPLE).header["version"] == 1
 

@@ -86,6 +86,7 @@ def test_a_process_holds_its_file_and_loses_nothing_when_it_is_ended(ending, pat
         assert process.wait() == -ending
     answers(agent(path, paid := []), 3)
     assert paid == [1, 0, 1]
+    assert list(path.parent.iterdir()) == [path]
 
 
 def hear_interrupts():

@@ -137,7 +137,7 @@ class Adapter(ABC):
         self.postprocess = options.get("postprocess")
         self.limits = _limits(options)
         self.path = None if path is None else Path(path).resolve()
-        self._transcript = transcript = self.path and shared_transcript(self.path)
+        self._transcript = transcript = shared_transcript(self.path) if self.path else None
         self.mode = _mode(options.get("mode"), transcript)
         learn_environment()
         declared = {"instructions": self.instructions, "every": self.every}

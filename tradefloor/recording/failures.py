@@ -88,9 +88,7 @@ def failure_of(error: BaseException, *, in_model_call: bool) -> Failure | None:
             is_bad_key = status == 401 or (status == 403 and in_model_call)
             if not (in_model_call or is_bad_key or is_transient(status)):
                 return None
-            headers = [getattr(_part(each, "response") or each, "headers", None) for each in causes]
-            waits = [each.get("retry-after") for each in headers if hasattr(each, "get")]  # type: ignore[union-attr]
-            retry_after = next(filter(None, waits), None)
+            retry_after = next(filter(None, map(_retry_after, causes)), None)
             return Failure(describe(cause), is_transient(status), is_bad_key, retry_after, requests)
     for cause in causes:
         names = [kind.__name__ for kind in type(cause).__mro__]
@@ -125,6 +123,11 @@ def _status(error: BaseException) -> int | None:
     others = [_part(error, "status"), _part(error, "code")] if is_http else []
     found = [_part(error, "status_code"), response, *others]
     return next((int(each) for each in found if isinstance(each, int) and 400 <= each < 600), None)
+
+
+def _retry_after(error: BaseException) -> str | None:
+    headers: Any = getattr(_part(error, "response"), "headers", None) or _part(error, "headers")
+    return headers.get("retry-after") if hasattr(headers, "get") else None
 
 
 def _requests_made(error: BaseException) -> int:

@@ -194,7 +194,8 @@ def _documents(content: bytes) -> list[JsonObject]:
 
 def _metered(stored: JsonObject, documents: list[JsonObject]) -> Reply:
     """In a stream, each count is the total so far."""
-    model, reported = None, {}
+    model = None
+    reported: dict[str, int] = {}
     for document in documents:
         for holder in _objects(document, "response", "message"):
             name = holder.get("model") or holder.get("modelVersion")

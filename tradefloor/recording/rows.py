@@ -37,7 +37,7 @@ class _Part(TypedDict):
     content: Any
 
 
-class _Usage(TypedDict, closed=True):  # type: ignore[call-arg]
+class _Usage(TypedDict, closed=True):
     calls: Count
     input_tokens: Count
     output_tokens: Count

@@ -68,7 +68,8 @@ class Take:
         self.failure: str | None = None
         self.exchanges: list[Exchange] = []
         self.meter = Meter(limits)
-        self.tools = ToolLog(tools, self.recorded and self.recorded.get("tools", []), self.refuse)
+        used_tools = self.recorded.get("tools", []) if self.recorded else None
+        self.tools = ToolLog(tools, used_tools, self.refuse)
         self._stop: RunStopped | None = None
         self._lock = threading.Lock()
         self._occurrences: dict[tuple[str, ...], int] = {}

@@ -42,6 +42,8 @@ class Transcript:
         self._writer = Shared(self._locked)
         self._is_writing = False
         self._seated: set[str] = set()
+        self._stamp: tuple[int, ...] = ()  # the file's size and times when it was last read
+        self.refusal: str | None = None  # why the episodes now recording must stop
         self._read()
 
     @classmethod
@@ -67,6 +69,11 @@ class Transcript:
     def calls_of(self, episode: str, step: int) -> list[JsonObject]:
         """The call rows of one decision, finished or not, in the order that they were answered."""
         return self._steps.get(episode, {}).get(step, [])
+
+    def seams_of(self, episode: str) -> list[set[str]]:
+        """The seams at which each of an episode's decisions was recorded."""
+        steps = list(self._steps.get(episode, {}).values())
+        return [{call["seam"] for call in calls} for calls in steps]
 
     def request_of(self, call: JsonObject) -> Request:
         conversation = [self.parts[message] for message in call["conversation"]]
@@ -163,6 +170,8 @@ class Transcript:
                 self._journal.close()
                 self._is_writing = False
                 self._stamp = self._stamp and self._stamp_now()
+            with suppress(OSError):  # while it is held: filelock notices a lock file that is gone
+                Path(lock.lock_file).unlink()
             lock.release()
 
     def _stamp_now(self) -> tuple[int, ...]:
@@ -188,7 +197,6 @@ class Transcript:
         self.calls: dict[str, JsonObject] = {}  # by key
         self.decisions = Decisions()
         self.instruction_sets: dict[frozenset[str], int] = {}  # how many decisions used each
-        self.refusal: str | None = None  # why the episodes now recording must stop
         self._steps: dict[str, dict[int, list[JsonObject]]] = {}
         self._rows: dict[str, list[JsonObject]] = {}  # by episode id
         self._journal = Journal(self.path, FORMAT, VERSION)
@@ -261,11 +269,6 @@ class Transcript:
                 if row["calls"] and "failure" not in row:
                     used = frozenset(self.calls[key]["instructions"] for key in row["calls"])
                     self.instruction_sets[used] = self.instruction_sets.get(used, 0) + 1
-
-    def seams_of(self, episode: str) -> list[set[str]]:
-        """The seams at which each of an episode's decisions was recorded."""
-        steps = list(self._steps.get(episode, {}).values())
-        return [{call["seam"] for call in calls} for calls in steps]
 
 
 def shared_transcript(path: Path) -> Transcript:

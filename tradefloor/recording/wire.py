@@ -103,7 +103,7 @@ def _catch(request: Any, read: Callable[[], bytes]) -> _Caught | None:
         return None
     sent = Sent(request.method, url, request.headers, read())
     take = take_of(sent)
-    return take and _Caught(take, sent)
+    return _Caught(take, sent) if take else None
 
 
 def _hurried(request: Any, caught: _Caught) -> Any:
@@ -126,7 +126,7 @@ def _httpx_response(httpx: ModuleType, caught: _Caught, recorded: Response | Non
 
 
 def _httpx(httpx: ModuleType, handle: Any, _: object, args: Any, kwargs: Any) -> Any:
-    [request] = [*args, *kwargs.values()]
+    request = args[0] if args else kwargs["request"]
     if (caught := _catch(request, request.read)) is None:
         return handle(request)
 
@@ -142,7 +142,7 @@ def _httpx(httpx: ModuleType, handle: Any, _: object, args: Any, kwargs: Any) ->
 
 
 async def _httpx_async(httpx: ModuleType, handle: Any, _: object, args: Any, kwargs: Any) -> Any:
-    [request] = [*args, *kwargs.values()]
+    request = args[0] if args else kwargs["request"]
     content = await request.aread() if is_of_interest() else b""
     if (caught := _catch(request, lambda: content)) is None:
         return await handle(request)

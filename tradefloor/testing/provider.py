@@ -285,7 +285,7 @@ def _responses(asked: Asked, turn: Turn) -> JsonObject:
 
 
 def _responses_events(whole: JsonObject) -> Iterator[Event]:
-    begun = whole | {"status": "in_progress", "output": [], "usage": None}
+    begun: JsonObject = whole | {"status": "in_progress", "output": [], "usage": None}
     events: list[tuple[str, JsonObject]] = [("created", {"response": begun})]
     for index, item in enumerate(whole["output"]):
         at = {"output_index": index, "item_id": item["id"]}
@@ -331,7 +331,11 @@ def _messages(asked: Asked, turn: Turn) -> JsonObject:
 
 def _messages_events(whole: JsonObject) -> Iterator[Event]:
     usage = whole["usage"]
-    begun = whole | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 0}}
+    begun: JsonObject = whole | {
+        "content": [],
+        "stop_reason": None,
+        "usage": usage | {"output_tokens": 0},
+    }
     events: list[tuple[str, JsonObject]] = [("message_start", {"message": begun})]
     for index, block in enumerate(whole["content"]):
         if block["type"] == "text":
