@@ -216,17 +216,21 @@ def test_the_default_timeout_ends_a_request_that_has_none(server, monkeypatch):
 
 
 def test_an_error_inside_a_call_is_the_agents_and_is_raised_again_in_replay(path):
-    sent = []
+    sent, caught = [], []
 
     def work(take, task):
         try:
             take.call(Request("own", {}, []), lambda: sent.append(1) or {}["price"])
         except KeyError:
             parse = pydantic.TypeAdapter(int).validate_python
-            take.call(Request("own", {}, ["again"]), lambda: parse("many"))
+            try:
+                take.call(Request("own", {}, ["again"]), lambda: parse("many"))
+            except pydantic.ValidationError as error:
+                caught.append([(each["type"], each["input"]) for each in error.errors()])
+                raise
 
     [live] = decide(Seamed(work, transcript=path))
     assert live.error.startswith("ValidationError: 1 validation error")
     assert (live.failure, live.usage.calls) == (None, 2)
     assert decide(Seamed(work, transcript=path)) == [live]
-    assert sent == [1]
+    assert (sent, caught) == ([1], [[("int_parsing", "many")]] * 2)

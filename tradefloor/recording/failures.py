@@ -8,9 +8,12 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
 
+import orjson
+from pydantic_core import InitErrorDetails, PydanticCustomError, ValidationError
+
 from tradefloor.core.canonical import JsonObject
 from tradefloor.core.errors import ProviderError, RunStopped
-from tradefloor.core.redaction import describe, portable
+from tradefloor.core.redaction import describe, portable, storable
 
 MOST_REQUESTS = 6  # for one call, the SDK's own retries included
 _FIRST_DELAY, _LONGEST_DELAY = 0.5, 120.0  # seconds
@@ -141,11 +144,26 @@ def stored_error(error: Exception) -> JsonObject:
     """An error that a call raised and that is not its provider's, such as an invalid answer."""
     kinds = type(error).__mro__
     classes = [f"{kind.__module__}.{kind.__name__}" for kind in kinds[: kinds.index(Exception)]]
-    return {"name": kinds[0].__name__, "message": portable(str(error)), "classes": classes}
+    stored = {"name": kinds[0].__name__, "message": portable(str(error)), "classes": classes}
+    if not isinstance(error, ValidationError):
+        return stored
+    # Agents catch this class and read its errors, and it cannot be subclassed.
+    details = orjson.loads(error.json(include_url=False, include_context=False))
+    return stored | {"validation": storable({"title": error.title, "details": details})}
 
 
 def restored_error(stored: JsonObject) -> Exception:
     """An error that reads as the stored one did, of the nearest class that is already imported."""
+    if validation := stored.get("validation"):
+        details: list[InitErrorDetails] = [
+            {
+                "type": PydanticCustomError(detail["type"], detail["msg"]),
+                "loc": tuple(detail["loc"]),
+                "input": detail["input"],
+            }
+            for detail in validation["details"]
+        ]
+        return ValidationError.from_exception_data(validation["title"], details)
     message = stored["message"]
     members = {"__str__": lambda _: message, "__repr__": lambda _: message, "message": message}
     for path in stored["classes"]:

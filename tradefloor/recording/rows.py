@@ -45,10 +45,23 @@ class _Usage(TypedDict, closed=True):
     seconds: Amount
 
 
+class _Detail(TypedDict):
+    type: str
+    msg: str
+    loc: list[str | int]
+    input: Any
+
+
+class _Validation(TypedDict):
+    title: str
+    details: list[_Detail]
+
+
 class _Error(TypedDict):
     name: Annotated[str, Field(pattern=r"^[^\x00]+$")]
     message: str
     classes: list[str]
+    validation: NotRequired[_Validation]
 
 
 class _ToolUse(TypedDict):
