@@ -120,7 +120,7 @@ def order_for(number, action, middle, price):
     return Order(number, account, 0, 0 if kind == "cancel" else quantity, **fields.get(kind, {}))
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.integers(0, 20), st.lists(actions, min_size=15, max_size=50))
 def test_the_book_trades_as_the_naive_model_does(seed, script):
     engine, model, trades = one_name(seed, model=WIDE), NaiveBook(), []

@@ -1,6 +1,7 @@
 """Determinism, forks, attribution, bonds and the economy."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -209,3 +210,10 @@ def test_a_changed_preset_has_its_own_name_and_digest():
     assert (variant.name, variant.fingerprint) != (preset.name, preset.fingerprint)
     with pytest.raises(tf.InputError, match="did you mean 'drift'"):
         preset.replace(drfit=0)
+
+
+def test_the_manual_gives_every_coefficient_as_the_preset_has_it():
+    manual = (Path(__file__).parents[2] / "docs" / "MODEL.md").read_text(encoding="utf-8")
+    for name, value in load_preset("tf-1").coefficients.items():
+        values = ", ".join(f"{item:g}" for item in np.atleast_1d(value))
+        assert f"| `{name}` | {values} |" in manual

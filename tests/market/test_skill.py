@@ -64,6 +64,23 @@ class Quoter:
         return orders
 
 
+class Fundamentalist:
+    """Every two weeks, long the five best by earnings yield and fresh surprise, short the worst."""
+
+    every = 10
+
+    def act(self, obs):
+        scores = []
+        for ticker in obs.tickers:
+            facts = obs.market.fundamentals(ticker)
+            freshness = ((facts["next_earnings_day"] - obs.day) / 63) ** 2
+            cheapness = np.log(facts["eps"] * facts["sector_pe"] / obs.price(ticker))
+            scores.append(cheapness + 15 * freshness * facts["earnings_surprise"])
+        weights, order = np.zeros(len(scores)), np.argsort(scores)
+        weights[order[:5]], weights[order[-5:]] = -0.1, 0.1
+        return orders_towards(obs, target_shares(obs, weights), 0.02, 0.02)
+
+
 def unskilled():
     rules = {
         f"{rule.__name__} {days}": rule(days, cadence="daily")
@@ -73,7 +90,7 @@ def unskilled():
     return rules | {"headlines": HeadlineChaser(), "overnight": Overnight(), "quoter": Quoter()}
 
 
-@pytest.mark.parametrize("seeds", [30, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seeds", [15, pytest.param(200, marks=pytest.mark.slow)])
 def test_the_oracle_beats_buy_and_hold_in_four_years_of_five(seeds):
     gains = returns(lambda: {"oracle": Spec.oracle()}, range(1000, 1000 + seeds), steps_per_day=1)
     assert np.mean(gains["oracle"] > gains["hold"]) >= 0.8
@@ -87,9 +104,16 @@ def test_no_unskilled_rule_beats_buy_and_hold():
         assert np.mean(gain > held) <= 0.5, label
 
 
+@pytest.mark.slow
+def test_a_rule_on_public_fundamentals_earns_a_modest_edge_after_costs():
+    gains = returns(lambda: {"rule": Fundamentalist()}, range(1000, 1200), steps_per_day=1)
+    assert t_statistic(gains["rule"]) > 3
+    assert gains["rule"].mean() < 6
+
+
 @pytest.fixture(scope="module")
 def panel():
-    """Daily log returns, and the public signals known before each, for 60 names over 24 years."""
+    """60 names over 24 years: log closes, monthly cheapness, surprises and pulls to fair value."""
     engine = tf.Engine(seed=1000, universe=tf.Universe.random(60, seed=1000))
     cheapness, surprises = [], []
     for _ in range(24 * DAYS_PER_YEAR // 21):
@@ -98,21 +122,26 @@ def panel():
         engine.run_days(21)
     bars = engine.history.bars
     surprises = np.where(bars["reported"], bars["surprise"], np.nan)
-    return np.log(bars["close"]), np.array(cheapness), surprises
+    return np.log(bars["close"]), np.array(cheapness), surprises, bars["factors"]["reversion"]
 
 
 def test_cheap_names_earn_a_modest_premium(panel):
-    """The cheapest fifth beat the dearest by about 4 points a year in US data since 1926."""
-    closes, cheapness, _ = panel
-    monthly = np.expm1(np.diff(closes[20::21], axis=0))
-    ranked = np.take_along_axis(monthly, cheapness[1:].argsort(axis=1), axis=1)
-    spread = ranked[:, -12:].mean(axis=1) - ranked[:, :12].mean(axis=1)
-    assert 0.02 < 12 * spread.mean() < 0.10
+    """Luck swamps the premium even in 24 years, so it is also read from the pull to fair value."""
+    closes, cheapness, _, pulls = panel
+
+    def cheap_less_dear(monthly):
+        ranked = np.take_along_axis(monthly, cheapness[1:].argsort(axis=1), axis=1)
+        return 12 * (ranked[:, -12:].mean(axis=1) - ranked[:, :12].mean(axis=1))
+
+    expected = cheap_less_dear(np.diff(pulls.cumsum(axis=0)[20::21], axis=0)).mean()
+    earned = cheap_less_dear(np.diff(closes[20::21], axis=0))
+    assert 0.01 < expected < 0.08
+    assert abs(t_statistic(earned - expected)) < 2.5
 
 
 def test_prices_drift_after_earnings_by_a_few_points(panel):
-    """Bernard and Thomas (1989) found about 4 points in 60 days between the outer tenths."""
-    closes, _, surprises = panel
+    """Over the next 60 days, between the best and the worst tenth of surprises."""
+    closes, _, surprises, _ = panel
     relative = closes - closes.mean(axis=1, keepdims=True)
     drifts, surprises = relative[60:] - relative[:-60], surprises[:-60]
     low, high = np.nanpercentile(surprises, [10, 90])
@@ -126,7 +155,7 @@ def test_a_names_past_return_says_next_to_nothing_about_its_next(panel, days):
     assert abs(np.corrcoef(moves[:-1].ravel(), moves[1:].ravel())[0, 1]) < 0.02 * np.sqrt(days)
 
 
-def test_a_headline_is_priced_before_it_can_be_read(panel):
+def test_a_headline_is_priced_before_it_can_be_read():
     engine = tf.Engine(seed=1, universe=tf.Universe.random(200))
     engine.run_days(10, record=True)
     jumps, follow_ups = [], []

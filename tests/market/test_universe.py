@@ -25,7 +25,7 @@ FILES = {
     "NA,National,Financials,$40.00,350000,,-1.5\r\n",
     "german.csv": PLAIN.replace(",", ";").replace(".", ","),
     "saved.json": json.dumps(EXPECTED.as_list()),
-    "typed.yaml": "- {Symbol: ACME, sector: Technology, price: 1250.5, volume: 2000000, beta: 1.3}\n"
+    "typed.yml": "- {Symbol: ACME, sector: Technology, price: 1250.5, volume: 2000000, beta: 1.3}\n"
     "- {ticker: NA, sector: Financial Services, price: 40, volume: 350000, eps: -1.5}\n",
 }
 

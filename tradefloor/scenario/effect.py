@@ -37,7 +37,7 @@ class Effect(NamedTuple):
 def measure_effect(scenario: Scenario) -> Effect:
     """The effect from the first event to the last, or for a year if that is longer."""
     items = tuple(item for item in scenario.items if item.ticker is None)
-    general, first = Scenario(shocks=items), scenario.first_day()
+    general, first = Scenario(shocks=items, transmission=()), scenario.first_day()
     last = max([DAYS_PER_YEAR - 1, *(item.at + (item.duration or 0) for item in items)])
     days = min(last - first + 1, MOST_DAYS_MEASURED)
     gaps = []

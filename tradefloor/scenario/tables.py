@@ -9,17 +9,15 @@ from tradefloor.scenario.targets import TARGETS, TargetSpec
 
 
 def packaged_table() -> Table:
+    """Descriptions are too long for cells, so they are shown as notes."""
+    scenarios = [Scenario.load(name) for name in packaged_scenarios()]
     rows = [
-        {
-            "name": scenario.name,
-            "first_day": scenario.first_day(),
-            "summary": scenario.description.partition(". ")[0],
-            "description": scenario.description,
-        }
-        for scenario in map(Scenario.load, packaged_scenarios())
+        {"name": item.name, "first_day": item.first_day(), "description": item.description}
+        for item in scenarios
     ]
-    columns = [Column("name", "Name"), Column("first_day", "From day")]
-    return Table([*columns, Column("summary", "What happens"), Column("description")], rows)
+    columns = [Column("name", "Name"), Column("first_day", "From day"), Column("description")]
+    notes = "\n\n".join(f"{item.name}: {item.description}" for item in scenarios)
+    return Table(columns, rows, notes=[notes])
 
 
 def scenario_table(scenario: Scenario, effect: Effect) -> Table:
@@ -49,17 +47,22 @@ def _item_row(item: Shock, kind: str) -> dict[str, str | int]:
 
 def targets_table() -> Table:
     rows = [
-        {"target": name, "unit": spec.unit, "impulse": _fading(spec), "meaning": spec.meaning}
+        {"target": name, "unit": spec.unit, "half_life": _fading(spec), "meaning": spec.meaning}
         | {"choices": list(spec.choices)}
         for name, spec in TARGETS.items()
     ]
-    columns = [Column(key, key.capitalize()) for key in ("target", "unit", "impulse", "meaning")]
+    keys = ("target", "unit", "half_life", "meaning")
+    columns = [Column(key, key.capitalize().replace("_", "-")) for key in keys]
     choices = {spec.unit: spec.choices for spec in TARGETS.values() if spec.choices}
     notes = [f"A {unit} is one of: {', '.join(names)}." for unit, names in choices.items()]
-    return Table([*columns, Column("choices")], rows, notes=["0.02 is two points.", *notes])
+    return Table(
+        [*columns, Column("choices")],
+        rows,
+        notes=["A fraction of 0.02 is two points. The half-life is that of an impulse.", *notes],
+    )
 
 
 def _fading(spec: TargetSpec) -> str:
     if math.isinf(spec.half_life):
         return "stays"
-    return f"halves in {spec.half_life:g} days" if spec.half_life else "acts once"
+    return f"{spec.half_life:g} days" if spec.half_life else "acts once"

@@ -47,8 +47,8 @@ TARGETS = {
     "macro.cycle": TargetSpec(Target.CYCLE, "phase", 0, 0, 0, "The cycle's true phase", PHASES),
     "market.earnings": _EARNINGS,
     "market.liquidity": TargetSpec(Target.LIQUIDITY, "multiplier", 0.01, 10, 10, "Depth of books"),
-    "sector.earnings": _EARNINGS._replace(meaning="Earnings of one sector; give `sector`"),
-    "company.earnings": _EARNINGS._replace(meaning="Earnings of one company; give `ticker`"),
+    "sector.earnings": _EARNINGS._replace(meaning="Earnings of the given `sector`"),
+    "company.earnings": _EARNINGS._replace(meaning="Earnings of the given `ticker`"),
     "crisis.sector": TargetSpec(
         Target.CRISIS_SECTOR, "sector", 0, 0, 0, "Starts a crisis in a sector", SECTORS
     ),
