@@ -90,7 +90,7 @@ def test_a_team_is_recorded_call_by_call_and_replayed(rig, kind):
     def script(asked):
         if "analyse" in asked.system.rpartition("\n")[2]:
             return "Looks bright. TERMINATE" if kind.endswith("Leader") else "Looks bright."
-        if "Summarize" in asked.system:
+        if "Summarize the takeaway" in asked.system:
             return "Looks bright."
         if "bright" in str(asked.messages):
             return f"{json.dumps(rig.answer(5))} TERMINATE"

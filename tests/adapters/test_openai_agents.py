@@ -107,8 +107,9 @@ def test_a_wait_for_approval_is_an_error_and_not_a_hold(rig):
     assert "approval" in rig.play(openai_agent(trader(tools=[wire])), days=1).errors[0]
 
 
-def test_a_guardrail_that_cancels_the_models_call_replays(rig):
-    @agents.input_guardrail
+@pytest.mark.parametrize("in_parallel", [False, True])
+def test_a_tripped_guardrail_is_an_error_unless_it_cancels_a_call(rig, in_parallel):
+    @agents.input_guardrail(run_in_parallel=in_parallel)
     async def veto(context, agent, text):
         await agents.Runner.run(agents.Agent("judge", instructions="judge"), "Allowed?")
         return agents.GuardrailFunctionOutput(None, tripwire_triggered=True)
@@ -116,5 +117,5 @@ def test_a_guardrail_that_cancels_the_models_call_replays(rig):
     rig.server.script = lambda asked: Turn("No.", delay=0 if asked.system == "judge" else 30)
     rig.build = lambda plan, **options: openai_agent(trader(input_guardrails=[veto]), **options)
     card = rig.play(rig.agent(mode="record"))
-    assert "Tripwire" in card.errors[0]
+    assert (card.graded, "Tripwire" in str(card.errors)) == (not in_parallel, not in_parallel)
     rig.replay(card)
