@@ -84,3 +84,11 @@ def test_the_agent_is_not_renamed_and_the_banner_is_off(rig, monkeypatch):
     monkeypatch.setattr(pydantic_ai, "BANNER_ENABLED", True)
     rig.play(pydantic_ai_agent(agent := Agent(MODEL)), days=1)
     assert (agent.name, pydantic_ai.BANNER_ENABLED) == (None, False)
+
+
+def test_a_prompt_that_differs_at_each_decision_is_recorded_continued_and_replayed(rig):
+    agent = Agent(MODEL, deps_type=list)
+    agent.instructions(lambda run: run.deps.append(1) or f"Decision {len(run.deps)}.")
+    rig.build = adapting(agent, per_episode=lambda: {"deps": []})
+    rig.play(rig.agent(mode="record"), days=1)
+    rig.replay(rig.record(1))
