@@ -1,6 +1,7 @@
 """Scenario files, the builder, and what each target does to prices."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -171,8 +172,8 @@ def test_each_packaged_file_states_its_measured_effect(name):
     assert scenario.description.endswith(str(measure_effect(scenario)))
 
 
-def test_the_builder_and_a_file_agree(tmp_path):
-    (path := tmp_path / "squeeze.yaml").write_text(SQUEEZE)
+def test_the_builder_and_a_version_1_file_agree():
+    path = Path(__file__).parents[1] / "fixtures/formats/scenario-1.yaml"
     built = tf.Scenario().shock("commodity.oil", multiply=2, at=10, duration=21, shape="hold")
     built = built.assume("macro.inflation", add=0.01, at=15, duration=20, shape="ramp")
     assert tf.Scenario.load(path).fingerprint == built.fingerprint

@@ -1,6 +1,7 @@
 """Companies, invented or read from files."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -12,11 +13,7 @@ EXPECTED = tf.Universe(
         tf.Instrument("NA", "financial_services", initial_price=40, avg_volume=350_000, eps=-1.5),
     ]
 )
-PLAIN = """\
-ticker,sector,initial_price,avg_volume,beta,eps
-ACME,technology,1250.5,2000000,1.3,
-NA,financial_services,40,350000,,-1.5
-"""
+PLAIN = (Path(__file__).parents[1] / "fixtures/formats/universe.csv").read_text()
 FILES = {
     "plain.csv": PLAIN,
     "vendor.csv": "\ufeffMy watchlist\r\n\r\n"

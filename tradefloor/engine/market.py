@@ -201,12 +201,14 @@ class Engine:
 
     def news(self, days: int = 1) -> list[News]:
         """The headlines of the last `days` closed days and of today so far, oldest first."""
-        news = []
-        for day in range(max(self.day - days, self.first_day), self.day):
-            news += self._bulletins(day, self.history.macros[day - self.first_day])
-            news += announcements(self._bars(day), self.tickers, day, TICKS_PER_DAY)
+        news, bars, macros = [], self.history.bars, self.history.macros
+        for row in range(max(len(bars) - days, 0), len(bars)):
+            day = self.first_day + row
+            news += bulletins(macros[max(row - 1, 0)], macros[row], day)
+            news += announcements(bars[row], self.tickers, day, TICKS_PER_DAY)
         if self.is_open:
-            news += self._bulletins(self.day, self._world["published"][0])
+            published = self._world["published"][0]
+            news += bulletins(macros[-1] if len(macros) else published, published, self.day)
             news += announcements(self._names, self.tickers, self.day, self.tick)
         return news
 
@@ -265,14 +267,6 @@ class Engine:
         factors = {factor: float(bars["factors"][factor][row, index]) for factor in PRICE_FACTORS}
         move = portable_log(bars["close"][row, index] / before)
         return factors | {"rounding": move - math.fsum(factors.values())}
-
-    def _bulletins(self, day: int, published: Record) -> list[News]:
-        row = day - self.first_day
-        return bulletins(self.history.macros[row - 1] if row else published, published, day)
-
-    def _bars(self, day: int) -> Records:
-        bars: Records = self.history.bars[self._row(day)]
-        return bars
 
     def _row(self, day: int) -> int:
         if not self.history.days:

@@ -34,7 +34,7 @@ class News(NamedTuple):
 def announcements(rows: Records, tickers: tuple[str, ...], day: int, ticks: int) -> list[News]:
     """What was public `ticks` into a day, from that day's bars or from the live names."""
     news = []
-    for index in np.flatnonzero(rows["reported"] | (rows["news"] != 0)).tolist():
+    for index in np.logical_or(rows["reported"], rows["news"]).nonzero()[0].tolist():
         row, ticker = rows[index], tickers[index]
         if row["reported"]:
             verb = "beats" if row["surprise"] >= 0 else "misses"
