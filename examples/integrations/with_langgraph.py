@@ -1,6 +1,6 @@
 """A LangGraph graph, made by LangChain's `create_agent`. Nothing in it knows of recording."""
 
-from common import BASE_URL, MAX_TOKENS, MODEL, PROMPT
+from common import BASE_URL, MAX_TOKENS, MODEL, PROMPT, TEMPERATURE
 from langchain.agents import create_agent
 from langchain.agents.structured_output import ProviderStrategy
 from langchain_openai import ChatOpenAI
@@ -8,7 +8,7 @@ from langchain_openai import ChatOpenAI
 from tradefloor.integrations import Decision
 
 agent = create_agent(
-    ChatOpenAI(model=MODEL, base_url=BASE_URL, temperature=0, max_tokens=MAX_TOKENS),
+    ChatOpenAI(model=MODEL, base_url=BASE_URL, temperature=TEMPERATURE, max_tokens=MAX_TOKENS),
     system_prompt=PROMPT,
     response_format=ProviderStrategy(Decision),
 )

@@ -1,6 +1,6 @@
 """A plain function that calls the openai SDK. Its request is recorded at the wire."""
 
-from common import BASE_URL, MAX_TOKENS, MODEL, PROMPT
+from common import BASE_URL, MAX_TOKENS, MODEL, PROMPT, TEMPERATURE
 from openai import OpenAI
 
 from tradefloor.integrations import Decision
@@ -14,7 +14,7 @@ def agent(payload, text):
         model=MODEL,
         messages=[{"role": "system", "content": PROMPT}, {"role": "user", "content": text}],
         response_format={"type": "json_schema", "json_schema": SCHEMA},
-        temperature=0,
+        temperature=TEMPERATURE,
         max_tokens=MAX_TOKENS,
     )
     return completion.choices[0].message.content

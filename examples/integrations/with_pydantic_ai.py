@@ -1,6 +1,6 @@
 """A PydanticAI agent. Nothing in it knows of recording."""
 
-from common import BASE_URL, MAX_TOKENS, MODEL, PROMPT
+from common import BASE_URL, MAX_TOKENS, MODEL, PROMPT, TEMPERATURE
 from pydantic_ai import Agent, NativeOutput
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
@@ -10,6 +10,6 @@ from tradefloor.integrations import Decision
 agent = Agent(
     OpenAIChatModel(MODEL, provider=OpenAIProvider(base_url=BASE_URL)),
     instructions=PROMPT,
-    model_settings={"temperature": 0, "max_tokens": MAX_TOKENS},
+    model_settings={"temperature": TEMPERATURE, "max_tokens": MAX_TOKENS},
     output_type=NativeOutput(Decision),
 )
