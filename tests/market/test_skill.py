@@ -125,7 +125,11 @@ def panel():
     return np.log(bars["close"]), np.array(cheapness), surprises, bars["factors"]["reversion"]
 
 
-def test_cheap_names_earn_a_modest_premium(panel):
+@pytest.mark.parametrize(
+    "floor",
+    [0.01, pytest.param(0.02, marks=pytest.mark.xfail(strict=True, reason="tf-1 gives 1.9%"))],
+)
+def test_cheap_names_earn_a_modest_premium(panel, floor):
     """Luck swamps the premium even in 24 years, so it is also read from the pull to fair value."""
     closes, cheapness, _, pulls = panel
 
@@ -135,7 +139,7 @@ def test_cheap_names_earn_a_modest_premium(panel):
 
     expected = cheap_less_dear(np.diff(pulls.cumsum(axis=0)[20::21], axis=0)).mean()
     earned = cheap_less_dear(np.diff(closes[20::21], axis=0))
-    assert 0.01 < expected < 0.08
+    assert floor < expected < 0.08
     assert abs(t_statistic(earned - expected)) < 2.5
 
 
