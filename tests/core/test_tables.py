@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tradefloor.core.errors import InputError
@@ -37,6 +37,13 @@ def test_a_file_saved_another_way_reads_like_the_clean_one(tmp_path, content):
     assert table.texts(table.column("ticker")) == ["NA", "NO", "CAFÉ"]
     numbers = table.numbers([table.column("price"), table.column("shares")])
     np.testing.assert_array_equal(numbers, [[1234.5, 2000], [0.25, np.nan], [7, 31]])
+
+
+@given(st.text(st.characters(categories=["L", "S", "N"]), min_size=1, max_size=8))
+@example("\u2212")
+def test_valid_utf_8_is_never_taken_for_another_encoding(tmp_path_factory, ticker):
+    table = read(tmp_path_factory.getbasetemp(), f"ticker,price\n{ticker},\u22121.5\n")
+    assert (table.texts(0), table.numbers([1]).tolist()) == ([ticker], [[-1.5]])
 
 
 def test_rows_keep_the_line_on_which_they_start(tmp_path):

@@ -5,6 +5,7 @@ The header is found by its column names, which also settles the separator and sk
 
 import csv
 import io
+import math
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -27,6 +28,7 @@ MOST_TITLE_ROWS = 50
 Texts = NDArray[Any]  # of StringDType
 DecimalMark = Literal[".", ","]
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # by preference: almost any bytes fit the last
 _SEPARATORS = ",;\t|"
 _BATCH_CELLS = 4_000  # held as Python strings at one time
 _BLANKS = ("", "-", "null", "NULL", "NaN", "nan", "NA", "N/A", "n/a", "#N/A")
@@ -143,9 +145,8 @@ def _open_text(path: Path) -> io.TextIOWrapper:
             content = file.read(MOST_BYTES)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
-    match = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
+    matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None or "\0" in str(match):
         raise InputError(f"{path} is not text; save it as CSV in UTF-8")
     return io.TextIOWrapper(io.BytesIO(match.output()), "utf-8", newline="")
