@@ -8,6 +8,7 @@ from tradefloor import InputError, desk
 from tradefloor.desk import generator
 from tradefloor.desk.grading import examine
 from tradefloor.desk.named import named_cases
+from tradefloor.desk.records import TASK_VERSION
 
 
 @pytest.fixture(scope="module")
@@ -102,3 +103,8 @@ def test_a_bad_selection_is_named(keywords, message):
 def test_rules_passes_on_many_seeds():
     for seed in range(40):
         assert desk.run("rules", generate=500, seed=seed).passed == 500
+
+
+def test_the_cases_change_only_with_the_task_version(thousand):
+    pinned = {1: ("62688855ff7d3346", "d692634973324f4b")}
+    assert (desk.run("rules").fingerprint[:16], thousand.fingerprint[:16]) == pinned[TASK_VERSION]

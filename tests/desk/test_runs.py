@@ -150,3 +150,8 @@ def test_the_live_recording_gives_the_published_score():
     run = desk.verify(FIXTURES / "desk" / "smollm2")
     assert (run.passed, run.total, run.usage.calls) == (0, 13, 26)
     assert run.failures == {"unfinished": 5, "wrong_books": 4, "missed_escalation": 4}
+
+
+def test_a_folder_in_the_first_format_still_verifies():
+    done = CliRunner().invoke(app, ["verify", str(FIXTURES / "formats" / "desk-1"), "--json"])
+    assert (done.exit_code, json.loads(done.stdout)["passed"]) == (0, 3)
