@@ -30,6 +30,7 @@ def test_a_real_client_uses_every_tool_over_stdio():
     server = StdioServerParameters(command=sys.executable, args=["-c", program], env={**os.environ})
     calls = {
         "describe_simulator": {},
+        "check_envelope": {"horizon_days": 20},
         "list_scenarios": {},
         "evaluate_strategies": {"strategies": MOMENTUM},
         "rank_strategies": {"strategies": MOMENTUM, "seeds": 2, "market": MARKET},
@@ -67,6 +68,14 @@ def test_evaluating_and_ranking_give_the_librarys_figures(call):
         assert (scores[label]["digest"], scores[label]["pnl"]) == (card.digest, card.pnl)
     ranked = call("rank_strategies", strategies=MOMENTUM, seeds=3, market=MARKET)
     assert ranked["verdict"] == tf.rank(agents, seeds=[7, 8, 9], **SETTINGS).verdict
+
+
+def test_the_envelope_refuses_a_horizon_beyond_what_was_measured(call):
+    assert call("check_envelope", horizon_days=252)["inside"]
+    beyond = call("check_envelope", horizon_days=100_000)
+    assert not beyond["inside"]
+    assert "beyond" in beyond["reasons"][0]
+    assert "unknown statistic" in call("check_envelope", horizon_days=5, statistics=["x"])["error"]
 
 
 def test_the_oracle_comes_with_its_caveat(call):

@@ -1,5 +1,6 @@
 """What a client may ask for. All of it is bounded data: no argument names code or a file."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -115,7 +116,7 @@ Strategies = Annotated[
     dict[str, Strategy],
     Field(min_length=1, max_length=LIMITS["strategies"], description="by label"),
 ]
-Shocks = Annotated[list[dict[str, Any]], Field(max_length=LIMITS["shocks"])]
+Shocks = Annotated[Sequence[dict[str, Any]], Field(max_length=LIMITS["shocks"])]
 
 
 def entrants(strategies: dict[str, Strategy]) -> dict[str, StrategySpec]:
@@ -134,7 +135,7 @@ def packaged(name: str) -> Scenario:
     return Scenario.load(name)
 
 
-def custom(shocks: list[JsonObject]) -> Scenario:
+def custom(shocks: Sequence[JsonObject]) -> Scenario:
     try:
         return Scenario(name="custom", shocks=shocks)
     except ValidationError as error:

@@ -23,6 +23,7 @@ def simulator_tools() -> list[Tool]:
     studies = Studies(sessions)
     methods = (
         studies.describe_simulator,
+        studies.check_envelope,
         studies.list_scenarios,
         studies.evaluate_strategies,
         studies.rank_strategies,

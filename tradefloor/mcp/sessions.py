@@ -1,6 +1,6 @@
 """Trading sessions, in which the client is the agent and is shown only what an agent is."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import count
@@ -23,7 +23,7 @@ from tradefloor.trading.scorecard import score
 
 _LABEL = "client"
 
-Actions = Annotated[list[dict[str, Any]], Field(max_length=LIMITS["actions_in_a_step"])]
+Actions = Annotated[Sequence[dict[str, Any]], Field(max_length=LIMITS["actions_in_a_step"])]
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """The tools that run a whole study in one call."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import Field
@@ -13,12 +14,13 @@ from tradefloor.engine.state import PRICE_FACTORS, SECTORS, TICKS_PER_DAY
 from tradefloor.mcp import caveats
 from tradefloor.mcp.arguments import LIMITS, Market, Shocks, Strategies, custom, entrants, packaged
 from tradefloor.mcp.sessions import Sessions
+from tradefloor.realism.record import check, preset_record
 from tradefloor.scenario.model import packaged_scenarios
 from tradefloor.scenario.targets import TARGETS
-from tradefloor.studies import statistics
 from tradefloor.studies.branches import compare
 from tradefloor.studies.evaluation import evaluate
 from tradefloor.studies.ranking import rank
+from tradefloor.studies.statistics import mean
 from tradefloor.studies.world import World
 from tradefloor.trading.baselines import versus_buy_and_hold
 
@@ -45,6 +47,24 @@ class Studies:
             "price_factors": list(PRICE_FACTORS),
             "limits": LIMITS,
             "caveats": [caveats.SIMULATED, "Ask check_envelope what it can be trusted for."],
+        }
+
+    def check_envelope(
+        self, horizon_days: int, statistics: Annotated[Sequence[str], Field(max_length=50)] = ()
+    ) -> JsonObject:
+        """Whether the market was measured to be realistic over a horizon, on the statistics that
+        your question leans on. The result lists the statistics, and those that miss.
+        """
+        verdict, record = check(horizon_days=horizon_days, statistics=statistics), preset_record()
+        measured = [
+            {"days": grade["days"], "statistics": [*grade["statistics"]], "misses": grade["misses"]}
+            for grade in (record["one_year"], record["long_run"])
+        ]
+        return {
+            "inside": verdict.inside,
+            "reasons": list(verdict.reasons),
+            "measured": measured,
+            "caveats": [caveats.SIMULATED, "Realism was measured with no agents and no scenario."],
         }
 
     def list_scenarios(self) -> JsonObject:
@@ -153,7 +173,7 @@ def _course(engine: Engine, days: int) -> JsonObject:
     engine.run_days(days)
     returns = (100 * (engine.prices() / start - 1)).tolist()
     return {
-        "mean_return_pct": round(statistics.mean(returns), 2),
+        "mean_return_pct": round(mean(returns), 2),
         "return_pct": {t: round(r, 2) for t, r in zip(engine.tickers, returns, strict=True)},
         "highest_vix": round(float(engine.daily()["vix"][-days:].max()), 1),
         "final_macro": engine.macro(),
