@@ -101,6 +101,14 @@ def test_memory_with_no_hook_is_refused_and_settings_with_no_hook_are_not(tmp_pa
     assert "not-for-files" not in (tmp_path / "world.json").read_text()
 
 
+def test_a_state_that_holds_a_credential_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("BROKER_API_KEY", secret := "made-up-for-this-test-0123456789")
+    agent = Remembering()
+    agent.calls.append(secret)
+    with pytest.raises(tf.InputError, match="holds a credential"):
+        world(agent).checkpoint(tmp_path / "world.json")
+
+
 @pytest.mark.parametrize("state", [{"x": float("nan")}, {1: 2}, {"x": {1, 2}}])
 def test_a_state_that_json_would_change_is_refused(tmp_path, state):
     agent = Remembering()

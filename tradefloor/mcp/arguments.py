@@ -47,16 +47,16 @@ class Market(_Arguments):
     """`scenario` is a name from list_scenarios; its first event falls on `scenario_day`."""
 
     seed: Seed = 0
-    names: int = Field(8, ge=1, le=LIMITS["names"])
+    names: int = Field(default=8, ge=1, le=LIMITS["names"])
     universe_seed: Seed = 0
     bonds: bool = False
-    days: int = Field(20, ge=1, le=LIMITS["days"])
-    steps_per_day: int = Field(6, ge=1, le=LIMITS["steps_per_day"])
-    history_days: int = Field(20, ge=0, le=LIMITS["days"])
+    days: int = Field(default=20, ge=1, le=LIMITS["days"])
+    steps_per_day: int = Field(default=6, ge=1, le=LIMITS["steps_per_day"])
+    history_days: int = Field(default=20, ge=0, le=LIMITS["days"])
     cash: float = 1e6
     max_leverage: float = 2.0
     scenario: str | None = None
-    scenario_day: int = Field(0, ge=0)
+    scenario_day: int = Field(default=0, ge=0)
 
     def settings(self) -> JsonObject:
         """As the keywords of `evaluate`, other than the seed."""
@@ -79,6 +79,9 @@ class Market(_Arguments):
             )
 
 
+USUAL_MARKET = Market()
+
+
 class Component(_Arguments):
     kind: Literal["random", "momentum", "mean_reversion", "oracle"]
     weight: float = 1.0
@@ -91,9 +94,9 @@ class Strategy(_Arguments):
     kind: Literal["hold", "random", "momentum", "mean_reversion", "oracle", "blend"]
     lookback_days: float = 1.0
     top_k: int = 5
-    gross: float = Field(1.0, description="exposure over net worth")
+    gross: float = Field(default=1.0, description="exposure over net worth")
     cadence: Literal["step", "daily"] = "step"
-    components: list[Component] = Field([], max_length=8, description="for blend")
+    components: list[Component] = Field(default=[], max_length=8, description="for blend")
 
     def spec(self) -> StrategySpec:
         given = self.model_dump(exclude_unset=True, exclude={"kind"})
@@ -137,6 +140,6 @@ def packaged(name: str) -> Scenario:
 
 def custom(shocks: Sequence[JsonObject]) -> Scenario:
     try:
-        return Scenario(name="custom", shocks=shocks)
+        return Scenario.model_validate({"name": "custom", "shocks": shocks})
     except ValidationError as error:
         raise InputError(first_problem(error)[1]) from None

@@ -15,7 +15,7 @@ from tradefloor.integrations.market_tools import market_tools
 from tradefloor.integrations.payload import build_payload
 from tradefloor.integrations.trader import answer_of
 from tradefloor.mcp import caveats
-from tradefloor.mcp.arguments import LIMITS, Market
+from tradefloor.mcp.arguments import LIMITS, USUAL_MARKET, Market
 from tradefloor.studies.market import SimulatedMarket
 from tradefloor.trading.answer import NO_ANSWER, Answer
 from tradefloor.trading.floor import Floor
@@ -69,7 +69,7 @@ class Sessions:
         for seed in wanted:
             self._note_shown(seed, Fraction(days))
 
-    def open_session(self, market: Market = Market()) -> JsonObject:  # noqa: B008 (immutable)
+    def open_session(self, market: Market = USUAL_MARKET) -> JsonObject:
         """Open a market in which you trade step by step. Returns its name and first view."""
         self._check_room()
         return self._add(_started(market.simulated()))

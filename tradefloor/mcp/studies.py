@@ -12,7 +12,16 @@ from tradefloor.engine.market import Engine
 from tradefloor.engine.preset import DEFAULT_PRESET
 from tradefloor.engine.state import PRICE_FACTORS, SECTORS, TICKS_PER_DAY
 from tradefloor.mcp import caveats
-from tradefloor.mcp.arguments import LIMITS, Market, Shocks, Strategies, custom, entrants, packaged
+from tradefloor.mcp.arguments import (
+    LIMITS,
+    USUAL_MARKET,
+    Market,
+    Shocks,
+    Strategies,
+    custom,
+    entrants,
+    packaged,
+)
 from tradefloor.mcp.sessions import Sessions
 from tradefloor.realism.record import check, preset_record
 from tradefloor.scenario.model import packaged_scenarios
@@ -23,8 +32,6 @@ from tradefloor.studies.ranking import rank
 from tradefloor.studies.statistics import mean
 from tradefloor.studies.world import World
 from tradefloor.trading.baselines import versus_buy_and_hold
-
-_USUAL = Market()
 
 
 class Studies:
@@ -77,7 +84,9 @@ class Studies:
         scenarios = [packaged(name).starting_at(0).as_dict() for name in packaged_scenarios()]
         return {"scenarios": scenarios, "targets": targets, "caveats": [caveats.ASSUMED]}
 
-    def evaluate_strategies(self, strategies: Strategies, market: Market = _USUAL) -> JsonObject:
+    def evaluate_strategies(
+        self, strategies: Strategies, market: Market = USUAL_MARKET
+    ) -> JsonObject:
         """Score strategies and buy_and_hold, each on its own copy of one market."""
         specs, settings = entrants(strategies), market.settings()
         self._admit(market, len(specs))
@@ -92,7 +101,7 @@ class Studies:
         self,
         strategies: Strategies,
         seeds: Annotated[int, Field(ge=1, le=LIMITS["seeds"])] = 12,
-        market: Market = _USUAL,
+        market: Market = USUAL_MARKET,
     ) -> JsonObject:
         """Rank strategies on `seeds` markets, from market.seed up, and test each gap for luck."""
         specs, settings = entrants(strategies), market.settings()
@@ -142,7 +151,7 @@ class Studies:
         }
 
     def explain_move(
-        self, day: int, symbol: str | None = None, market: Market = _USUAL
+        self, day: int, symbol: str | None = None, market: Market = USUAL_MARKET
     ) -> JsonObject:
         """Split a day's return into its exact causes. With no symbol, the day's biggest mover."""
         engine = market.simulated().floor(()).venue.unguarded()

@@ -6,7 +6,7 @@ from decimal import Context, Decimal
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Space
 from numpy.typing import NDArray
 
 from tradefloor.core.errors import InputError, shown
@@ -29,12 +29,16 @@ _SMALLEST_RATIO = 1e-6  # stands for a net worth of nothing or less, which has n
 _DECIMALS = Context(prec=17)
 
 
-def observation_space(names: int) -> Box:
-    return Box(-_BOUND, _BOUND, (_ROWS * names + _OTHERS,), np.float32)
+def observation_space(names: int) -> Space[Vector]:
+    return _box(_BOUND, _ROWS * names + _OTHERS)
 
 
-def action_space(names: int) -> Box:
-    return Box(-1.0, 1.0, (names,), np.float32)
+def action_space(names: int) -> Space[Vector]:
+    return _box(1.0, names)
+
+
+def _box(bound: float, size: int) -> Space[Any]:
+    return Box(-bound, bound, (size,), np.float32)
 
 
 def encode(seen: Observation, last_prices: Floats, days: int) -> Vector:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
-from gymnasium.spaces import Box
+from gymnasium.spaces import Space
 from pettingzoo import ParallelEnv
 
 from tradefloor.core.canonical import JsonObject
@@ -41,10 +41,10 @@ class SharedMarketEnv(ParallelEnv):  # type: ignore[misc]
         """Those still trading. A ruined agent leaves, and the broker closes its positions."""
         return self._episodes.live
 
-    def observation_space(self, agent: str) -> Box:
+    def observation_space(self, agent: str) -> Space[Vector]:
         return self.observation_spaces[self._known(agent)]
 
-    def action_space(self, agent: str) -> Box:
+    def action_space(self, agent: str) -> Space[Vector]:
         return self.action_spaces[self._known(agent)]
 
     def reset(

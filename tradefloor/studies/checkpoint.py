@@ -177,7 +177,8 @@ def _floor(market: SimulatedMarket, stored: _Checkpoint) -> TracedFloor:
 
 def _spec(stored: JsonObject) -> StrategySpec:
     signals = tuple(Signal(**signal) for signal in stored["signals"])
-    return StrategySpec(**stored | {"signals": signals, "seed": int(stored["seed"])})
+    fields: JsonObject = stored | {"signals": signals, "seed": int(stored["seed"])}
+    return StrategySpec(**fields)
 
 
 def _residents(

@@ -54,10 +54,10 @@ def restore_engine(engine: Engine, stored: dict[str, StoredArray], accounts: int
         raise InputError("its arrays do not fit its universe")
     if int(arrays["world"]["day"][0]) - days != engine.first_day:
         raise InputError("its history does not reach its day")
-    for array, fields in _FIXED.items():
+    for name, fields in _FIXED.items():
         for field in fields:
-            if not np.array_equal(arrays[array][field], fresh[array][field]):
-                raise InputError(f"{array}.{field} is not that of its market")
+            if not np.array_equal(arrays[name][field], fresh[name][field]):
+                raise InputError(f"{name}.{field} is not that of its market")
     for name, array in arrays.items():
         for field, values in _float_fields(array, name):
             _check_range(field, values, -_LARGEST, _LARGEST)

@@ -190,7 +190,7 @@ class World:
         changes = {target: change} if target else {key: {"set": change[key]} for key in change}
         if not changes:
             raise InputError('name a target, as in intervene("macro.policy_rate", add=0.02)')
-        scenario = Scenario(name="intervention")
+        scenario = Scenario(name="intervention", shocks=(), transmission=())
         for name, fields in changes.items():
             full_name = _SHORT_NAMES.get(name, name)
             lasts = full_name != "crisis.sector" and "duration" not in fields

@@ -12,7 +12,7 @@ import orjson
 
 from tradefloor.core.canonical import Json, JsonObject, canonical, first_difference
 from tradefloor.core.errors import InputError
-from tradefloor.core.redaction import describe
+from tradefloor.core.redaction import describe, redact
 from tradefloor.trading.seat import Seat
 
 
@@ -87,10 +87,14 @@ class Resident:
             return None
         state = self.memory()
         try:
-            stored = orjson.loads(canonical(state))
+            stored = orjson.loads(text := canonical(state).decode())
         except TypeError as error:
             problem = str(error)
         else:
+            if redact(text) != text:
+                raise InputError(
+                    f"the state of agent {self.label!r} holds a credential; leave that out of it"
+                )
             if stored == state or not (change := first_difference(state, stored, "state")):
                 return stored
             problem = f"{change.path} would come back as {change.new!r}"
