@@ -157,6 +157,8 @@ def _floor(market: SimulatedMarket, stored: _Checkpoint) -> TracedFloor:
     days, step_of_day = divmod(steps, market.steps_per_day)
     if stored.accounts.keys() != stored.agents.keys() or prices.shape != (steps, names):
         raise InputError("its accounts or its prices do not fit its agents and steps")
+    if not all(0 <= fork.step <= steps for fork in stored.lineage):
+        raise InputError("it was forked at a step that it has not reached")
     if stored.engine["bars"].shape != [market.history_days + days, names]:
         raise InputError("its history does not fit its steps")  # before any history is simulated
     floor = TracedFloor(market, stored.agents)
