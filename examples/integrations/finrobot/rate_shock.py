@@ -12,9 +12,12 @@ import os
 import sys
 from functools import partial
 from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field
 
 import tradefloor as tf
-from tradefloor.integrations import Decision, finrobot_agent, replay_agent
+from tradefloor.integrations import finrobot_agent, replay_agent
 
 ROOT = Path(__file__).resolve().parents[3]
 sys.path.insert(0, str(ROOT / "examples" / "rate-shock"))
@@ -30,6 +33,19 @@ PROFILE = (
 )
 
 
+class Trade(BaseModel):
+    symbol: str = Field(json_schema_extra={"enum": UNIVERSE.tickers()})
+    side: Literal["BUY", "SELL", "HOLD"]
+    quantity: int
+
+
+class Answer(BaseModel):
+    """A decision, narrowed so that a small model keeps to the point."""
+
+    actions: list[Trade] = Field(max_length=2)
+    rationale: str
+
+
 def live_agent(model, transcript):
     from finrobot.agents.workflow import SingleAssistant
 
@@ -38,13 +54,12 @@ def live_agent(model, transcript):
         "base_url": os.environ.get("OPENAI_BASE_URL"),
         "api_key": os.environ["OPENAI_API_KEY"],
     }
-    answer = {"name": "Decision", "schema": Decision.model_json_schema()}
     llm_config = {
         "config_list": [endpoint],
         "temperature": 0,
         "max_tokens": 300,
         "timeout": 900,
-        "response_format": {"type": "json_schema", "json_schema": answer},
+        "response_format": Answer.model_json_schema(),
     }
     assistant = SingleAssistant({"name": "Portfolio_Manager", "profile": PROFILE}, llm_config)
     return finrobot_agent(assistant, transcript=transcript, mode="record", max_turns=1)
