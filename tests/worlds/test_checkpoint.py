@@ -2,6 +2,7 @@ import base64
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -43,6 +44,11 @@ def test_no_attribute_of_an_account_is_left_out(path):
         np.testing.assert_equal(vars(restored(path)._state.floor.accounts[label]), vars(account))
     stored = json.loads(path.read_text())["accounts"]["mine"]
     assert vars(account).keys() - stored.keys() == {"label", "number", "rules", "starting_cash"}
+
+
+def test_the_stored_sample_still_opens_and_goes_on_as_it_would_have():
+    sample = restored(Path(__file__).parents[1] / "fixtures" / "formats" / "checkpoint-1.json")
+    assert tf.agree(sample.run(2), busy_world().run(2)).differences == []
 
 
 def test_another_process_goes_on_from_the_file(path):
@@ -167,6 +173,7 @@ def rewrite(path, change):
         ("shocks", "value", 77),
         ("bars", "news_topic", 99),
         ("macros", "cycle", -9),
+        ("macros", "crisis", 12),
     ],
 )
 def test_values_that_kernels_would_index_by_are_checked(path, array, field, value):

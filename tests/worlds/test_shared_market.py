@@ -95,7 +95,7 @@ graph = builder.add_edge(START, "say").compile()
             "version: 1\nuniverse: {names: 6, seed: 111}\nseeds: [7]\ndays: 2\ncash: 1e9\n"
             f"shared_market: {shared}\nagents: {{typed: agents.py:typed, graph: agents.py:graph}}\n"
         )
-        plan, out = load_experiment(path)
+        plan, _, out = load_experiment(path)
         run_plan(plan, folder=RunFolder(out))
         results = verify(RunFolder(out)).results
         paid[shared] = [card.pnl for result in results for card in result.scores.values()]

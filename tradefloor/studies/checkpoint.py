@@ -15,8 +15,8 @@ from tradefloor.engine.preset import Preset, preset_names
 from tradefloor.studies.checkpoint_arrays import StoredArray, restore_engine, stored_array
 from tradefloor.studies.manifest import Intervention
 from tradefloor.studies.market import SimulatedMarket
-from tradefloor.studies.stored import damage_to
 from tradefloor.studies.plan import check_names
+from tradefloor.studies.stored import damage_to
 from tradefloor.studies.world_agents import Resident
 from tradefloor.studies.world_state import Fork, Moment, TracedFloor, WorldState
 from tradefloor.trading.answer import Answer

@@ -69,6 +69,7 @@ def restore_engine(engine: Engine, stored: dict[str, StoredArray], accounts: int
 def _ranges(arrays: dict[str, Records], accounts: int) -> list[tuple[str, Records, float, float]]:
     world, names, books, shocks = (arrays[name] for name in ("world", "names", "books", "shocks"))
     orders = books[np.arange(books.shape[1]) < names["order_count"][:, None]]
+    macros = np.concatenate([world["actual"], world["published"], arrays["macros"]])
     cycles = shocks[shocks["target"] == Target.CYCLE]
     crises = shocks[shocks["target"] == Target.CRISIS_SECTOR]
     last_phase, last_topic = len(PHASES) - 1, NEWS_TOPICS - 1
@@ -77,9 +78,8 @@ def _ranges(arrays: dict[str, Records], accounts: int) -> list[tuple[str, Record
         ("the day", world["day"], 0, 100 * MOST_DAYS),
         ("the phase", world["phase"], 0, last_phase),
         ("the unpublished phase", world["unpublished_phase"], 0, last_phase),
-        ("the true cycle", world["actual"]["cycle"], 0, last_phase),
-        ("the published cycle", world["published"]["cycle"], 0, last_phase),
-        ("a past cycle", arrays["macros"]["cycle"], 0, last_phase),
+        ("a figure for the cycle", macros["cycle"], 0, last_phase),
+        ("a crisis in the news", macros["crisis"], -1, SECTOR_COUNT - 1),
         ("the sector in crisis", world["crisis_sector"], -1, SECTOR_COUNT - 1),
         ("a news topic", names["news_topic"], 0, last_topic),
         ("a past news topic", arrays["bars"]["news_topic"], 0, last_topic),

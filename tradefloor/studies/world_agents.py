@@ -128,7 +128,13 @@ class Resident:
                 f"agent {self.label!r} has a saved state and no way to take it back; "
                 "give it set_state(state)"
             )
-        agent.set_state(state)
+        try:
+            agent.set_state(state)
+        except (LookupError, TypeError, ValueError) as error:
+            raise InputError(
+                f"agent {self.label!r} could not take back its saved state ({describe(error)}); "
+                "check that it is the agent that was saved"
+            ) from error
 
 
 def _attribute_digests(agent: Any) -> JsonObject:
