@@ -33,6 +33,6 @@ def test_the_finrobot_study_replays_without_finrobot(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "autogen", None)
     printed = run(FINROBOT)
     assert "control and shock are identical" in printed
-    assert "shock against control, from day 2" in printed
+    assert "shock against control, from day 2: every decision was the same" in printed
     recording = Transcript.load(ROOT / "tests/fixtures/finrobot/rate_shock.jsonl")
     assert (recording.header["framework"], len(recording.calls)) == ("finrobot", 8)

@@ -3,7 +3,8 @@
     python examples/integrations/finrobot/rate_shock.py           replay; FinRobot is not needed
     python examples/integrations/finrobot/rate_shock.py --live    call FinRobot, and record it
 
---live makes 8 model calls, to OPENAI_BASE_URL with OPENAI_API_KEY.
+--live makes 8 model calls, to OPENAI_BASE_URL with OPENAI_API_KEY. The recording is of
+SmolLM2-1.7B-Instruct, which is too small to notice the shock: it decides the same in both branches.
 """
 
 import argparse
@@ -74,7 +75,7 @@ def main():
     make_agent = partial(replay_agent, RECORDING)
     if arguments.live:
         if importlib.util.find_spec("finrobot") is None:
-            parser.error("--live needs FinRobot; docs/WORLDS.md says where to find its set-up")
+            parser.error("--live needs FinRobot; docs/ADAPTERS.md says how to install it")
         if "OPENAI_API_KEY" not in os.environ:
             parser.error("--live needs OPENAI_API_KEY; a local server takes any value")
         make_agent = partial(live_agent, arguments.model, arguments.out / RECORDING.name)
