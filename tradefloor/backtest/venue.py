@@ -166,8 +166,8 @@ class BarVenue:
     def prices(self) -> Floats:
         return self._tape.closes.copy()
 
-    def marks(self) -> Integers:
-        return self._tape.marks.copy()
+    def prices_and_marks(self) -> tuple[Floats, Integers]:
+        return self.prices(), self._tape.marks.copy()
 
     def average_volumes(self) -> Floats:
         return self._tape.average_volumes()

@@ -20,9 +20,12 @@ _INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model"
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. It is cached under the digest of the whole engine."""
+    """Compile a function that Python calls. It is cached under the digest of the whole engine.
+
+    It keeps the GIL: a call takes microseconds, less than handing over to another thread.
+    """
     function.__qualname__ += f"_{_SOURCES}"
-    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    dispatcher = numba.njit(error_model="numpy")(function)
     # numba tries beside the source, then the user's cache folder, and raises if both are read-only.
     with suppress(RuntimeError):
         dispatcher.enable_caching()

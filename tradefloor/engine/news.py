@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tradefloor.engine.state import DAYS_PER_MONTH, OVERNIGHT, PHASES, SECTORS, Record, Records
+from tradefloor.engine.state import DAYS_PER_MONTH, MACRO, OVERNIGHT, PHASES, SECTORS, Record, Records
 
 # A bad and a good headline for each topic.
 _HEADLINES = (
@@ -15,6 +15,7 @@ _HEADLINES = (
     ("is downgraded by analysts", "is upgraded by analysts"),
     ("warns of rising costs", "announces a share buyback"),
 )
+_FIELDS: tuple[str, ...] = MACRO.names or ()
 _OIL_JUMP = 0.08  # overnight, as a share of the price
 _SMALLEST_DECISION = 0.002  # under a quarter point, and over a day of a fading shock
 
@@ -46,8 +47,9 @@ def announcements(rows: Records, tickers: tuple[str, ...], day: int, ticks: int)
     return sorted(news)
 
 
-def bulletins(before: Record, now: Record, day: int) -> list[News]:
+def bulletins(last_figures: Record, figures: Record, day: int) -> list[News]:
     """The headlines in the change of the published figures from one day to the next."""
+    before, now = (dict(zip(_FIELDS, row.item(), strict=True)) for row in (last_figures, figures))
     headlines = []
     if now["crisis"] >= 0:
         headlines.append(f"A crisis breaks out in {SECTORS[now['crisis']].replace('_', ' ')}")

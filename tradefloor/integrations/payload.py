@@ -1,7 +1,6 @@
 """The payload: an observation as JSON, rounded to what a trader would read."""
 
-import math
-from collections import Counter
+from collections import defaultdict
 
 import numpy as np
 
@@ -53,12 +52,11 @@ def _assets(observation: Observation, headlines: Headlines) -> list[JsonObject]:
     closes = observation.history.table("close", max(RETURN_DAYS) + 1)
     # At the open, the last day's return runs from the close before last.
     extra = observation.step_of_day == 0
-    then = np.full((len(RETURN_DAYS), len(prices)), np.nan)
-    for row, days in enumerate(RETURN_DAYS):
-        if len(closes) >= days + extra:
-            then[row] = closes[-days - extra]
+    then = closes.take([-days - extra for days in RETURN_DAYS if days + extra <= len(closes)], 0)
     percents = np.rint(1000 * (prices / then - 1)) / 10 + 0.0  # adding zero clears a minus zero
-    returns = [[None if math.isnan(value) else value for value in row] for row in percents.tolist()]
+    returns = percents.tolist() + [[None] * len(prices)] * (len(RETURN_DAYS) - len(then))
+    for row, name in zip(*np.isnan(percents).nonzero(), strict=True):  # it had not listed then
+        returns[row][name] = None
     columns = zip(
         observation.tickers,
         market.sectors,
@@ -90,8 +88,8 @@ def _assets(observation: Observation, headlines: Headlines) -> list[JsonObject]:
 
 def order_outcomes(activity: Activity) -> list[JsonObject]:
     """Each order with its verdict and what it filled, then what older orders filled."""
-    filled: Counter[tuple[int, str, bool]] = Counter()
-    paid: Counter[tuple[int, str, bool]] = Counter()
+    filled: defaultdict[tuple[int, str, bool], int] = defaultdict(int)
+    paid: defaultdict[tuple[int, str, bool], int] = defaultdict(int)
     for fill in activity.fills:
         filled[key := (fill.order_id, fill.ticker, fill.quantity > 0)] += fill.quantity
         paid[key] += fill.amount

@@ -7,7 +7,6 @@ from pydantic import TypeAdapter
 
 from tradefloor.core.canonical import JsonObject
 from tradefloor.core.errors import shown, whole_number
-from tradefloor.studies.stored import damage_to as damage_to
 from tradefloor.trading.answer import Answer
 from tradefloor.trading.floor import Floor
 from tradefloor.trading.orders import checked_order

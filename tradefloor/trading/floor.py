@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from tradefloor.core.episode import Episode
-from tradefloor.engine.state import DAYS_PER_YEAR, UNITS_PER_DOLLAR, Floats
+from tradefloor.engine.state import DAYS_PER_YEAR, UNITS_PER_DOLLAR
 from tradefloor.trading.account import Account, Rules
 from tradefloor.trading.answer import NO_ANSWER, Answer
 from tradefloor.trading.ledger import Ledger
@@ -43,10 +43,9 @@ class Floor:
         self.ledger: Ledger | None = None
         self.step = 0
         self.failure: str | None = None
-        self.marks = venue.marks()
+        self.prices, self.marks = venue.prices_and_marks()
         self._labels = tuple(self.accounts)
         self._roster = Roster({ticker: index for index, ticker in enumerate(venue.tickers)})
-        self._prices: Floats | None = None
         self._working: dict[int, tuple[WorkingOrder, ...]] | None = None
 
     def episode(self, repeat: int = 0, branch: str = "") -> Episode:
@@ -85,7 +84,7 @@ class Floor:
             step_of_day=venue.step_of_day,
             steps_per_day=venue.steps_per_day,
             tickers=venue.tickers,
-            prices=self._printed_prices(),
+            prices=np.frombuffer(self.prices.tobytes()),  # read-only for good
             portfolio=portfolio,
             engine=venue.unguarded() if trusted else market_view(venue),
             _data=venue,
@@ -167,9 +166,7 @@ class Floor:
         if account.ruined or not orders:
             return [(order, order.quantity, None) for order in orders]
         working = self._working_orders(account)
-        return RiskCheck(account, self._roster, self._printed_prices(), self.marks, working).vet(
-            orders
-        )
+        return RiskCheck(account, self._roster, self.prices, self.marks, working).vet(orders)
 
     def _request(self, account: Account, ticket: Ticket) -> Request:
         ticker, _, limit, stop, take_profit, stop_loss, _ = ticket.order
@@ -216,7 +213,8 @@ class Floor:
                 self.ledger.fill(account.label, fill)
 
     def _revalue(self) -> None:
-        self.marks, self._prices, self._working = self.venue.marks(), None, None
+        self.prices, self.marks = self.venue.prices_and_marks()
+        self._working = None
         for account in self.accounts.values():
             account.ruined = account.ruined or account.net_worth(self.marks) <= 0
 
@@ -228,12 +226,6 @@ class Floor:
                 self.ledger.close(
                     account.label, day, account.cash, account.equity[-1], macro.get("date")
                 )
-
-    def _printed_prices(self) -> Floats:
-        """The same array serves every agent, so it is made from bytes, which nobody can unlock."""
-        if self._prices is None:
-            self._prices = np.frombuffer(self.venue.prices().tobytes())
-        return self._prices
 
     def _working_orders(self, account: Account) -> tuple[WorkingOrder, ...]:
         if self._working is None:

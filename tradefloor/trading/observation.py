@@ -1,7 +1,8 @@
 """What an agent is shown. Every part is read-only and holds nothing hidden or still to come."""
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from operator import attrgetter
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
@@ -57,11 +58,12 @@ class Activity(NamedTuple):
         )
 
 
+_STEP = attrgetter("step")
 _Event = TypeVar("_Event", Ticket, Fill, Mistake)
 
 
-def _since(events: Sequence[_Event], step: int) -> list[_Event]:
-    return list(events[bisect_left(events, step, key=lambda event: event.step) :])
+def _since(events: list[_Event], step: int) -> list[_Event]:
+    return events[bisect_left(events, step, key=_STEP) :]
 
 
 class Portfolio(ReadOnly):

@@ -78,7 +78,11 @@ class Order(NamedTuple):
         return "limit" if self.limit_price else "market"
 
     def as_dict(self) -> JsonObject:
-        return {field: value for field, value in self._asdict().items() if value is not None}
+        return {
+            field: value
+            for field, value in zip(self._fields, self, strict=True)
+            if value is not None
+        }
 
 
 class Ticket(NamedTuple):

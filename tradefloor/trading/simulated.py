@@ -41,6 +41,7 @@ class SimulatedVenue:
         self.steps_per_day = steps_per_day
         self.day, self.step_of_day = engine.day, 0
         self._scenario = scenario
+        self._may_have_orders = True
         self._average_volumes = np.array([item.avg_volume for item in engine.universe])
         if scenario is not None:
             scenario.apply(engine)
@@ -70,14 +71,18 @@ class SimulatedVenue:
         return sorted(range(accounts), key=draws.tolist().__getitem__)
 
     def submit(self, requests: Sequence[Request]) -> list[Execution]:
+        self._may_have_orders |= any(any(request[4:]) for request in requests)
         return self.engine.submit(requests)
 
     def working_orders(self) -> dict[int, tuple[WorkingOrder, ...]]:
+        if not self._may_have_orders:  # only an order with a price stays in the market
+            return {}
         by_account: dict[int, list[WorkingOrder]] = {}
         for name, order_id, account, quantity, limit, stop, is_exit in self.engine.working_orders():
             prices = limit / UNITS_PER_DOLLAR or None, stop / UNITS_PER_DOLLAR or None
             order = WorkingOrder(order_id, self.tickers[name], quantity, *prices, bool(is_exit))
             by_account.setdefault(account, []).append(order)
+        self._may_have_orders = bool(by_account)
         return {
             account: tuple(sorted(orders, key=lambda order: order.id))
             for account, orders in by_account.items()
@@ -86,8 +91,8 @@ class SimulatedVenue:
     def prices(self) -> Floats:
         return self.engine.prices()
 
-    def marks(self) -> Integers:
-        return self.engine.prices_and_marks()[1]
+    def prices_and_marks(self) -> tuple[Floats, Integers]:
+        return self.engine.prices_and_marks()
 
     def average_volumes(self) -> Floats:
         return self._average_volumes.copy()

@@ -70,8 +70,8 @@ class Venue(MarketData, Protocol):
     def begin_step(self) -> list[Execution] | None:
         """Bring the market to the moment of decision. None means that it has no more steps."""
 
-    def marks(self) -> Integers:
-        """The prices, in units, at which positions are valued."""
+    def prices_and_marks(self) -> tuple[Floats, Integers]:
+        """The prices, and in units those at which positions are valued."""
 
     def arrival_order(self, accounts: int) -> list[int]:
         """The order in which this step's accounts reach the market."""
