@@ -49,7 +49,14 @@ def test_of_a_small_models_real_answers_only_the_whole_one_trades():
 @pytest.mark.parametrize(
     "raw",
     [
-        buy(order_type="market", time_in_force="day", note="x", limit_price=None),
+        buy(
+            order_type="market",
+            time_in_force="day",
+            note="x",
+            confidence=0.8,
+            tags=["value"],
+            limit_price=None,
+        ),
         {"decision": buy()},
         {"Orders": [{"Ticker": "$acme", "Action": "Buy", "Qty": "100 shares"}]},
         buy(quantity=100.0),
@@ -81,6 +88,12 @@ def test_harmless_variations_are_read(raw):
         {"order_type": "market", "limit_price": 12},
         {"limit_price": 12, "time_in_force": "IOC"},
         {"side": "BUY|SELL"},
+        {"stoploss": 9},
+        {"precio": "12.5"},
+        {"order": "limit"},
+        {"execute": False},
+        {"params": {"limit_price": 12.5}},
+        {"side": "HOLD", "stop_price": 9},
         {"symbol": "AC\x1b[2JME"},
     ],
 )
@@ -88,6 +101,25 @@ def test_an_action_whose_meaning_is_in_doubt_is_refused(fields):
     decision = parse_decision(buy(**fields))
     assert not decision.actions
     assert len(decision.refused) == 1
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "I considered ACTION but it is too risky. Final answer: []",
+        'Draft: ACTION Final: {"decision": "HOLD"}',
+        "Draft: ACTION Final: {actions: []}",
+        '{actions: [ACTION], rationale: "because the pri',
+        "<thought>maybe ACTION</thought> I hold.",
+        "[THINK]maybe ACTION but",
+        "<|channel|>analysis<|message|>maybe ACTION<|end|><|channel|>final<|message|>Hold.",
+        '{"actions": [ACTION], "limit_price": 12.5}',
+        '{"actions": [ACTION], "condition": "only if the VIX is under 20"}',
+    ],
+)
+def test_an_order_that_was_only_considered_or_is_conditional_is_not_placed(template):
+    with pytest.raises(DecisionError):
+        parse_decision(template.replace("ACTION", json.dumps(buy()["actions"][0])))
 
 
 def test_refusals_survive_a_postprocess_that_returns_the_decision():

@@ -202,3 +202,63 @@ def test_import_and_help_load_neither_numba_nor_a_framework():
     )
     out = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert out.endswith("[]\n")
+
+
+def scorecards(command, *words):
+    status, out, _ = command(*words, "--json")
+    assert status == 0
+    return json.loads(out)["scorecards"]
+
+
+def test_two_versions_each_get_their_own_helper_module(command):
+    command("init")
+    for version, quantity in (("v1", 100), ("v2", 200)):
+        Path(version).mkdir()
+        Path(version, "sizing.py").write_text(f"QUANTITY = {quantity}")
+        Path(version, "agent.py").write_text(
+            "from sizing import QUANTITY\n"
+            "class Agent:\n"
+            "    def act(self, obs): return None if obs.step else {obs.tickers[0]: QUANTITY}\n"
+        )
+    edit(EXPERIMENT, "mine: agent.py:agent", "old: v1/agent.py:Agent\n  new: v2/agent.py:Agent")
+    old, new, *_ = scorecards(command, "run", EXPERIMENT)
+    assert new["turnover"] == pytest.approx(2 * old["turnover"], rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "source", ["raise SystemExit(0)", "class agent:\n  def act(self, obs): raise SystemExit(0)"]
+)
+def test_an_agent_that_exits_cannot_make_a_command_succeed(command, source):
+    command("init")
+    Path("agent.py").write_text(source)
+    assert command("run", EXPERIMENT)[0] == 2
+
+
+def test_a_tampering_agent_is_marked_and_the_others_are_still_ranked(command):
+    command("init")
+    Path("agent.py").write_text(
+        "class agent:\n"
+        "  def act(self, obs):\n"
+        "    obs._data.engine.run_ticks(1)\n"
+        "    return {obs.tickers[0]: 1}\n"
+    )
+    cards = scorecards(command, "run", EXPERIMENT)
+    assert [card["tampered"] for card in cards[:3]] == [True, False, False]
+    assert "neither checked nor ranked" in command("verify", RUN)[2]
+
+
+def test_a_newcomer_to_a_shared_market_is_refused_before_anything_is_paid(command, provider):
+    command("init", "--framework", "function")
+    edit(EXPERIMENT, "days: 5", "days: 1\nshared_market: true")
+    command("run", EXPERIMENT)
+    edit(EXPERIMENT, "  mine:", "  random: random\n  mine:")
+    assert command("run", EXPERIMENT)[0] == command("run", EXPERIMENT, "--dry-run")[0] == 1
+    assert provider.count == 3
+
+
+@pytest.mark.usefixtures("recorded")
+def test_verify_catches_a_dropped_episode(command):
+    for name, key in (("manifest.json", "episodes"), ("scores.json", "scorecards")):
+        document = json.loads((RUN / name).read_text())
+        (RUN / name).write_text(json.dumps(document | {key: document[key][1:]}))
+    assert "not every agent has an episode" in command("verify", RUN)[2]

@@ -43,6 +43,7 @@ def test_only_the_agent_that_changed_the_market_is_marked():
         "cheat": True,
         "z": False,
     }
+    assert (scores["a"].graded, scores["a"].failure) == (False, "cheat tampered with the market")
 
 
 def test_a_trusted_agent_gets_the_engine_and_is_still_marked_for_changing_it():

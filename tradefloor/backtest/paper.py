@@ -102,7 +102,7 @@ def _exists(journal: Journal) -> bool:
 
 
 def check_same_run(market: PaperMarket, folder: RunFolder) -> None:
-    stored = folder.stored_markets()
+    stored = folder.stored_plan().get("markets")
     if stored and (sentence := change("the market", stored, {MARKET_NAME: market.as_dict()})):
         raise ReplayMiss(f"{folder.path}: {sentence}; give a new folder with --out")
 

@@ -115,7 +115,7 @@ def backtest(
     folder = RunFolder(out, MARKET_READERS)
     if replay:
         return runner.replay(plan, folder, on_close)
-    if not (stored := folder.stored_markets()):
+    if not (stored := folder.stored_plan().get("markets")):
         market.bars.save(folder.file(BARS_FILE))
     elif MARKET_NAME not in stored:
         raise InputError(f"{folder.path} holds another kind of run; give a new folder")

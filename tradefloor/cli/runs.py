@@ -117,6 +117,11 @@ def present(finished: "Run", as_json: bool, note: str) -> None:
     troubles |= {
         card.name: f"is ungraded: {card.failure}" for card in finished.scorecards if card.failure
     }
+    troubles |= {
+        card.name: "tampered with the market, so its episodes are neither checked nor ranked"
+        for card in finished.scorecards
+        if card.tampered
+    }
     for label, trouble in sorted(troubles.items()):
         print_note(f"{label} {trouble}")
     print_note(note)

@@ -7,6 +7,13 @@ from collections.abc import Iterable
 from numbers import Integral, Real
 from types import ModuleType
 
+_EXTRAS = {  # by the module that each brings
+    **dict.fromkeys(("agents", "openai"), "openai-agents"),
+    **dict.fromkeys(("langchain", "langchain_core", "langchain_openai", "langgraph"), "langgraph"),
+    **dict.fromkeys(("autogen", "finrobot"), "finrobot"),
+    "pydantic_ai": "pydantic-ai",
+}
+
 
 class TradefloorError(Exception):
     """Base of every error that tradefloor raises on purpose."""
@@ -80,7 +87,18 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"{error.name} is not installed; it comes with tradefloor-hub's {extra!r} extra: "
-            f'run pip install ".[{extra}]" in the tradefloor checkout'
-        ) from error
+        raise InputError(f"{error.name} is not installed{_remedy(extra)}") from error
+
+
+def install_hint(error: BaseException) -> str:
+    """The end of a message, if the user's own code failed for want of one of our extras."""
+    missing = error.name if isinstance(error, ModuleNotFoundError) else None
+    extra = _EXTRAS.get((missing or "").partition(".")[0])
+    return _remedy(extra) if extra else ""
+
+
+def _remedy(extra: str) -> str:
+    return (
+        f"; it comes with tradefloor-hub's {extra!r} extra: "
+        f'run pip install ".[{extra}]" in the tradefloor checkout'
+    )

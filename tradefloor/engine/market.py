@@ -134,13 +134,15 @@ class Engine:
             twin.prints[self.day] = copied(self.prints[self.day])
         return twin
 
-    def state_bytes(self) -> bytes:
-        """Everything that decides what happens next, given the preset."""
-        orders = book.packed_orders(self._names, self._books).tobytes()
-        return self._world.tobytes() + self._names.tobytes() + self._shocks.tobytes() + orders
+    def market_bytes(self) -> bytes:
+        """Everything that decides what happens next, but for the preset and the working orders."""
+        return b"".join((self._world.tobytes(), self._names.tobytes(), self._shocks.tobytes()))
 
     def state_hash(self) -> str:
-        return hashlib.sha256(self.preset.fingerprint.encode() + self.state_bytes()).hexdigest()
+        orders = book.packed_orders(self._names, self._books).tobytes()
+        return hashlib.sha256(
+            self.preset.fingerprint.encode() + self.market_bytes() + orders
+        ).hexdigest()
 
     def arrays(self) -> dict[str, Records]:
         """The state and the history, for a checkpoint."""

@@ -11,7 +11,7 @@ from pydantic import BaseModel, PrivateAttr, SerializerFunctionWrapHandler, mode
 from tradefloor.core.canonical import Json, JsonObject
 from tradefloor.core.errors import DecisionError as DecisionError
 from tradefloor.core.errors import shown
-from tradefloor.integrations.extraction import json_values
+from tradefloor.integrations.extraction import ORDER_WORDS, json_values
 
 MOST_ACTIONS = 20_000
 
@@ -61,9 +61,9 @@ _FIELDS = {
         "symbol": "symbol ticker stock asset",
         "side": "side action direction",
         "quantity": "quantity qty shares",
-        "limit_price": "limit_price limit",
-        "stop_price": "stop_price stop",
-        "order_type": "order_type type",
+        "limit_price": "limit_price limitprice limit",
+        "stop_price": "stop_price stopprice stop",
+        "order_type": "order_type ordertype type",
         "time_in_force": "time_in_force tif",
     }.items()
     for alias in aliases.split()
@@ -83,6 +83,14 @@ _MEANINGFUL = re.compile(
     r"|dollars|usd|budget|percent|percentage|pct|weight|allocation|leverage|if|when|unless|only"
     r"|conditions?|until|after|delay|expir[a-z]+|valid|option|strike)(?![a-z])"
 )
+_REMARK = re.compile(
+    r"(?<![a-z])(?:confidence|conviction|certainty|probability|score|rank|priority|id|index|risk"
+    r"|expected|return|signals?|strength|momentum|rsi|pe|sentiment|volatility|reason[a-z]*"
+    r"|rationale|analysis|evidence|notes?)(?![a-z])"
+)
+# Beside the list of actions, these would apply to all of them.
+_TERMS = ("quantity", "limit_price", "stop_price", "time_in_force")
+_CONDITION = re.compile(r"^(?:conditions?|(?:only_)?(?:if|when)|unless|execute|order_type)$")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _DIGITS = r"(\d{1,3}(?:,\d{3}){1,4}|\d{1,15})"
 _QUANTITY = re.compile(rf"\+?{_DIGITS}(?:\.00?)?(?: shares?)?", re.ASCII)
@@ -98,12 +106,18 @@ def parse_decision(raw: Any) -> Decision:
     if isinstance(raw, BaseModel):
         raw = raw.model_dump()
     values = json_values(raw) if isinstance(raw, str) else [raw]
-    decisions = [decision for value in values if (decision := _decision(value)) is not None]
+    readings = [_decision(value) for value in values]
+    decisions = [decision for decision in readings if decision is not None]
     if not decisions:
         raise DecisionError('the answer holds no decision; send JSON with a list of "actions"')
     first = decisions[0]
+    # JSON in some other shape that speaks of orders may be the real answer, and this a draft.
     if any(
-        (other.actions, other.refused) != (first.actions, first.refused) for other in decisions[1:]
+        ORDER_WORDS.search(str(value))
+        if other is None
+        else (other.actions, other.refused) != (first.actions, first.refused)
+        for value, other in zip(values, readings, strict=True)
+        if other is not first
     ):
         raise DecisionError("the answer holds several different decisions; send one")
     return first
@@ -122,6 +136,10 @@ def _decision(value: Json) -> Decision | None:
         actions = [lists[0]] if _is_action(lists[0]) else lists[0]
         if not isinstance(actions, list | tuple):
             raise DecisionError(f'"actions" is {shown(actions)}; send a list, empty for no trade')
+        for key, item in value.items():
+            is_term = _FIELDS.get(_name(key)) in _TERMS or _CONDITION.search(_name(key))
+            if is_term and item is not None and item != "" and (actions or "quantity" in value):
+                raise DecisionError(f'{shown(key)} is outside "actions"; put it in each action')
         return _with_actions(actions, value)
     if _is_action(value):
         return _with_actions([value], value)
@@ -175,10 +193,12 @@ def _action(item: Json, fields: JsonObject) -> Action:
     symbol = symbol.strip().removeprefix("$").upper()
     if side == "CANCEL" and (ids := [key for key in unknown if _name(key) in ("id", "order_id")]):
         raise DecisionError(f"CANCEL withdraws all orders in a symbol; leave out {ids[0]}")
+    if side == "HOLD" and _is_number(stop := fields.get("stop_price")) and stop > 0:
+        raise DecisionError("HOLD places no stop; send a BUY or a SELL with that stop_price")
     if side in ("HOLD", "CANCEL"):
         return Action(symbol=symbol, side=side)
     for key in unknown:
-        if _MEANINGFUL.search(_name(key)):
+        if _may_matter(_name(key), item[key]):
             raise DecisionError(
                 f"{shown(key)} may change the order but is not understood; "
                 "use only quantity, limit_price and stop_price"
@@ -187,6 +207,18 @@ def _action(item: Json, fields: JsonObject) -> Action:
     _check_terms(fields, limit is not None, stop is not None)
     quantity = _quantity(fields.get("quantity"))
     return Action(symbol=symbol, side=side, quantity=quantity, limit_price=limit, stop_price=stop)
+
+
+def _may_matter(name: str, value: Json) -> bool:
+    """Whether an unknown key could be a term of the order. Plain words and known remarks cannot."""
+    if _MEANINGFUL.search(name):
+        return True
+    if isinstance(value, str):
+        return _name(value) in _TYPES or (
+            bool(_PRICE.fullmatch(value)) and not _REMARK.search(name)
+        )
+    is_words = isinstance(value, list) and all(isinstance(item, str) for item in value)
+    return not is_words and not _REMARK.search(name)
 
 
 def _gather(item: Mapping[Any, Json], fields: JsonObject) -> list[Any]:

@@ -11,11 +11,15 @@ from tradefloor.core.errors import DecisionError
 MOST_CHARACTERS = 1_000_000
 MOST_NESTING = 30
 
-_THOUGHT_TAG = re.compile(r"<(/?)(?:think|thinking|reasoning|scratchpad)>", re.IGNORECASE)
+_THOUGHT_TAG = re.compile(
+    r"[<\[](?P<closes>/)?(?:think|thinking|thought|reasoning|analysis|scratchpad)[>\]]"
+    r"|<\|channel\|>(?:analysis|(?P<final>final))",
+    re.IGNORECASE,
+)
 # Only a bracket that goes on as JSON would starts a value, so brackets in prose are passed over.
-_OPENING = re.compile(r"""\{\s*+(?:["']|\Z)|\[\s*+(?:\{|\Z)""")
+_OPENING = re.compile(r"""\{\s*+(?:["']|\w++\s*+:|\Z)|\[(?:\]|\s*+(?:\{|\Z))""")
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[{}\[\]]|,(?=\s*+[}\]])', re.DOTALL)
-_ORDER_WORDS = re.compile(r"action|order|trade|side|buy|sell", re.IGNORECASE)
+ORDER_WORDS = re.compile(r"action|order|trade|side|buy|sell|hold", re.IGNORECASE)
 
 
 def json_values(text: str) -> list[Json]:
@@ -35,7 +39,7 @@ def json_values(text: str) -> list[Json]:
         try:
             values.append(_loads(candidate))
         except ValueError as error:
-            if _ORDER_WORDS.search(candidate):
+            if ORDER_WORDS.search(candidate):
                 problem = "has a key twice" if "duplicate" in str(error) else "is not valid"
                 raise DecisionError(f"the answer's JSON {problem}; send one valid object") from None
     return values
@@ -49,7 +53,7 @@ def _loads(text: str) -> Json:
 def _after_thinking(text: str) -> str:
     """What follows the last thought. Some servers drop the opening tag."""
     tags = list(_THOUGHT_TAG.finditer(text))
-    if tags and not tags[-1][1]:
+    if tags and not (tags[-1]["closes"] or tags[-1]["final"]):
         raise DecisionError("the answer was cut off while thinking; make it shorter")
     return text[tags[-1].end() :] if tags else text
 

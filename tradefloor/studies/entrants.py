@@ -4,22 +4,27 @@ import copy
 import importlib
 import importlib.util
 import inspect
+import pkgutil
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from tradefloor.core.canonical import digest
-from tradefloor.core.errors import InputError, TradefloorError, shown, unknown
+from tradefloor.core.errors import InputError, TradefloorError, install_hint, shown, unknown
 from tradefloor.core.redaction import describe
 from tradefloor.integrations.callable import callable_agent
 from tradefloor.integrations.detection import adapter_for
 from tradefloor.trading.baselines import Balanced, reference_agents
 
+_FRAMEWORK_MODULES = ("agents", "langgraph", "pydantic_ai")  # a file so named must not hide them
+
 _loading = threading.RLock()
+_folders: dict[Path, set[str]] = {}  # the modules in each folder that an agent was loaded from
 
 
 def baselines() -> dict[str, Any]:
@@ -50,17 +55,54 @@ class Entrant:
             return load()
         except TradefloorError:
             raise
-        except Exception as error:
-            raise InputError(f"cannot load {self.reference}: {describe(error)}") from error
+        except (Exception, SystemExit) as error:
+            raise InputError(
+                f"cannot load {self.reference}: {describe(error)}{install_hint(error)}"
+            ) from error
 
     def _module(self, source: str) -> ModuleType:
         path = (self.folder / source).resolve()
         with _loading:
-            # As when Python runs a script, it can import the files beside it.
-            beside = str(path.parent if path.suffix == ".py" else self.folder.resolve())
-            if beside not in sys.path:
-                sys.path.append(beside)
-            return _file_module(path) if path.suffix == ".py" else importlib.import_module(source)
+            if path.suffix == ".py":
+                return _file_module(path)
+            with _beside(self.folder.resolve(), is_first=True):
+                return importlib.import_module(source)
+
+
+@contextmanager
+def _beside(folder: Path, *, is_first: bool) -> Iterator[None]:
+    """Let what is loaded import the files in its folder, as a script can.
+
+    Two versions of an agent often each have a `prompt.py`. Python would give both the first, so
+    such a name is forgotten beforehand, and afterwards cannot be imported by a running agent.
+    """
+    if folder not in _folders:
+        _folders[folder] = {module.name for module in pkgutil.iter_modules([str(folder)])}
+    others = [other for other in _folders if other != folder and other.is_dir()]
+    clashing = _folders[folder] & {name for other in others for name in _folders[other]}
+
+    def forget() -> None:
+        for name, module in list(sys.modules.items()) if clashing else ():
+            if name.partition(".")[0] in clashing and _is_in(module, [folder, *others]):
+                del sys.modules[name]
+
+    forget()
+    entry = str(folder)
+    sys.path[:] = [item for item in sys.path if item != entry]
+    sys.path.insert(0 if is_first else len(sys.path), entry)
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        forget()
+        if clashing:
+            sys.path[:] = [item for item in sys.path if Path(item) not in (folder, *others)]
+
+
+def _is_in(module: ModuleType, folders: list[Path]) -> bool:
+    top = module.__name__.partition(".")[0]
+    file = Path(getattr(module, "__file__", None) or "")
+    return any(file == folder / f"{top}.py" or folder / top in file.parents for folder in folders)
 
 
 def _file_module(path: Path) -> ModuleType:
@@ -75,7 +117,8 @@ def _file_module(path: Path) -> ModuleType:
         sys.modules[name] = module = importlib.util.module_from_spec(spec)
         try:
             # Compiled afresh: cached bytecode misses an edit of equal length in the same second.
-            exec(compile(source, path, "exec"), vars(module))
+            with _beside(path.parent, is_first=path.stem not in _FRAMEWORK_MODULES):
+                exec(compile(source, path, "exec"), vars(module))
         except BaseException:
             del sys.modules[name]
             raise
@@ -97,7 +140,9 @@ def as_agent(thing: Any, *, is_fresh: bool = False) -> Any:
         inspect.signature(thing).bind()
     except TypeError:
         return callable_agent(thing)
-    return as_agent(thing(), is_fresh=True)
+    made = thing()
+    is_shared = not inspect.isclass(thing) and hasattr(made, "act") and thing() is made
+    return as_agent(made, is_fresh=not is_shared)
 
 
 def _copied(agent: Any) -> Any:

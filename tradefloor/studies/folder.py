@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from tradefloor.core.canonical import JsonObject
+from tradefloor.core.canonical import JsonObject, canonical
 from tradefloor.core.errors import InputError, TradefloorError, unknown
 from tradefloor.core.storage import load_document, save_document
 from tradefloor.core.version import __version__
@@ -28,6 +28,14 @@ class Result:
     ledger: str
     transcripts: dict[str, str]
     collected: Any = None
+
+    @property
+    def is_spoilt(self) -> bool:
+        """Whether tampering left no score to trust. No record can repeat such an episode."""
+        cards = self.scores.values()
+        return any(card.tampered for card in cards) and all(
+            card.tampered or not card.graded for card in cards
+        )
 
 
 @dataclass(frozen=True)
@@ -79,9 +87,9 @@ class RunFolder:
         if self.path.is_file() or (self._scores.exists() and not self._manifest.exists()):
             raise InputError(f"{self.path} already holds something else; choose another folder")
 
-    def stored_markets(self) -> JsonObject:
-        """The markets that the folder was made for, as JSON; none if it is new."""
-        return dict(self._read_manifest()["markets"]) if self._manifest.exists() else {}
+    def stored_plan(self) -> JsonObject:
+        """The manifest, which says what the folder was made for. It is empty for a new folder."""
+        return self._read_manifest() if self._manifest.exists() else {}
 
     def save(self, plan: Plan, results: Sequence[Result] | None) -> None:
         """Write the manifest and scores. With no results, the run is marked as under way."""
@@ -93,6 +101,7 @@ class RunFolder:
             "tradefloor": __version__,
             "status": "running" if results is None else "finished",
             "markets": {name: market.as_dict() for name, market in plan.markets.items()},
+            "shared": plan.sharing,
             "episodes": episodes,
         }
         if results is not None:
@@ -143,8 +152,19 @@ def _parse_run(
         job = Job(episode["market"], int(episode["repeat"]), tuple(episode["labels"]))
         check_names("label", job.labels)
         own = {label: cards.pop((job.market, job.repeat, label)) for label in job.labels}
-        results.append(Result(job, own, episode["ledger"], episode["transcripts"]))
+        results.append(Result(job, own, episode["ledger"], dict(episode["transcripts"])))
     if len(scores["scorecards"]) != sum(len(result.scores) for result in results):
         raise ValueError("there are scores for episodes that the manifest does not list")
     names = dict.fromkeys(result.job.market for result in results)
+    _check_whole(manifest["markets"], [result.job for result in results])
     return Run({name: read_market(manifest["markets"][name]) for name in names}, results)
+
+
+def _check_whole(markets: JsonObject, jobs: list[Job]) -> None:
+    """A ranking would be wrong if bad episodes were dropped, or a good market counted twice."""
+    groups, repeats = {job.labels for job in jobs}, {job.repeat for job in jobs}
+    is_grid = len(set(jobs)) == len(markets) * len(groups) * len(repeats)
+    if not jobs or not is_grid or repeats != set(range(len(repeats))):
+        raise ValueError("not every agent has an episode for every market and repeat")
+    if len({canonical(market) for market in markets.values()}) < len(markets):
+        raise ValueError("one market is listed under two names")

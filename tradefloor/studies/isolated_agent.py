@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import orjson
@@ -113,9 +114,12 @@ class Guest:
         self._agent = pickle.loads(maker)()
         return described(self._agent) if isinstance(self._agent, Adapter) else None
 
-    def sit(self, facts: JsonObject | None) -> JsonObject:
-        agent = self._agent if facts is None else self._trader(self._agent, facts)
-        self._seat = seat = Seat("isolated", agent, Episode({}))
+    def sit(self, place: tuple[int, JsonObject | None]) -> JsonObject:
+        repeat, facts = place
+        agent = self._agent
+        if facts is not None:
+            agent = SimpleNamespace(join=lambda _: self._trader(self._agent, facts))
+        self._seat = seat = Seat("isolated", agent, Episode({}, repeat))
         traits = {"every": seat.every, "privileged": seat.privileged, "explains": seat.explains}
         return traits | {"fingerprint": seat.fingerprint}
 

@@ -21,12 +21,10 @@ from tradefloor.core.canonical import Json, JsonObject
 from tradefloor.core.episode import Episode
 from tradefloor.core.errors import InputError, ProviderError, TradefloorError, shown
 from tradefloor.core.redaction import describe
-from tradefloor.core.usage import Usage
 from tradefloor.studies.isolated_agent import RAISED
 from tradefloor.studies.isolated_recording import Bookkeeper, StandIn
 from tradefloor.trading.answer import Answer
 from tradefloor.trading.observation import Activity, Observation
-from tradefloor.trading.orders import Order, checked_order
 
 _MOST_MESSAGE_BYTES = 64_000_000
 _LEAST_START_SECONDS = 120  # importing a framework is slow, however quick decisions must be
@@ -92,7 +90,7 @@ class IsolatedSeat:
     def act(self, observation: Observation) -> Answer:
         if self._bookkeeper:
             self._bookkeeper.step, self._bookkeeper.day = observation.step, observation.day
-        return _checked_answer(self._show("act", observation))
+        return Answer.from_dict(self._show("act", observation))
 
     def settle(self, activity: Activity) -> None:
         with suppress(ProviderError):
@@ -113,7 +111,11 @@ class IsolatedSeat:
             adapter = self._agent.stand_in(described)
             self._bookkeeper = Bookkeeper(adapter, episode, self._resources)
             self._agent.path = adapter.path
-        return dict(self._request("sit", self._bookkeeper and self._bookkeeper.facts, {}, patience))
+        return dict(
+            self._request(
+                "sit", (episode.repeat, self._bookkeeper and self._bookkeeper.facts), {}, patience
+            )
+        )
 
     def _show(self, method: str, observation: Observation) -> Json:
         """Send the observation's plain values. The rest stays here, behind queries."""
@@ -184,21 +186,3 @@ def _answered(queries: Queries, name: str, arguments: list[Json]) -> tuple[Any, 
         return None, InputError(str(error))
     except (KeyError, TypeError, ValueError, IndexError):
         return None, InputError(f"{shown(name)} cannot be asked with {shown(arguments)}")
-
-
-def _checked_answer(fields: Json) -> Answer:
-    """An answer from a process that we do not trust, checked as a native agent's would be."""
-    claimed = Answer.from_dict(fields)
-    texts = {name: getattr(claimed, name) for name in ("error", "failure", "said")}
-    orders = [_checked(order) for order in claimed.orders]
-    return Answer(
-        tuple(order for order in orders if order is not None),
-        usage=claimed.usage and claimed.usage + Usage(),
-    )._replace(**{name: str(text) for name, text in texts.items() if text})  # type: ignore[arg-type]
-
-
-def _checked(order: Order) -> Order | None:
-    if order.problem or order.quantity == 0:
-        return Order(str(order.ticker), 0, problem=order.problem and str(order.problem))
-    prices = order.as_dict()
-    return checked_order(prices.pop("ticker"), prices.pop("quantity"), **prices)

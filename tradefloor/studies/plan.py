@@ -42,6 +42,11 @@ class Plan:
     repeats: int = 1
     shared_market: bool = False
 
+    @property
+    def sharing(self) -> list[str] | None:
+        """Who trades in one market. Each changes what the others see."""
+        return sorted(self.agents) if self.shared_market else None
+
     def makers(self, job: Job) -> dict[str, Callable[[], Any]]:
         return {label: self.agents[label] for label in job.labels}
 

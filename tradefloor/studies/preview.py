@@ -14,6 +14,7 @@ from tradefloor.studies.folder import RunFolder
 from tradefloor.studies.jobs import Work, adapters_of
 from tradefloor.studies.market import Market, play
 from tradefloor.studies.plan import Plan
+from tradefloor.studies.runner import check_markets
 
 
 class Preview(NamedTuple):
@@ -28,6 +29,7 @@ class Preview(NamedTuple):
 
 def preview(plan: Plan, folder: RunFolder) -> list[Preview]:
     """Nothing is sent, and nothing is written."""
+    check_markets(plan, folder, may_grow=True)
     previews: dict[str, Preview] = {}
     with placeholder_keys():
         for job in plan.jobs():

@@ -17,6 +17,7 @@ from tradefloor.studies.jobs import Collect, Entry, Progress, Work
 from tradefloor.studies.market import Market, Played, play
 from tradefloor.studies.plan import Plan, check_names
 from tradefloor.studies.spread import Spread
+from tradefloor.studies.stored import damage_to
 from tradefloor.trading.ledger import Ledger, LedgerAgent, ledger_journal
 
 DEFAULT_SPREAD = Spread()
@@ -39,10 +40,10 @@ def run_plan(
         folder.check_usable()
         check_names("label", plan.agents)
         check_names("market", plan.markets)
-        _check_markets(plan, folder, may_grow=True)
+        check_markets(plan, folder, may_grow=True)
     entries = _entries(plan, spread, folder, collect, "record")
     works = [work for work, _ in entries]
-    if folder is not None and not folder.stored_markets():
+    if folder is not None and not folder.stored_plan():
         folder.save(plan, None)
     # What is recorded goes first, so that a changed agent is refused before new seeds are paid for.
     finished = {job for job in plan.jobs() if folder and folder.file(job.ledger).exists()}
@@ -66,7 +67,7 @@ def replay(
 ) -> Run:
     """Run today's agents against the recording, offline. Nothing is written."""
     recorded = {result.job: result for result in folder.load().results}
-    _check_markets(plan, folder, may_grow=False)
+    check_markets(plan, folder, may_grow=False)
     for job in plan.jobs():
         if job not in recorded:
             raise ReplayMiss(
@@ -76,7 +77,8 @@ def replay(
     with placeholder_keys():
         entries = _entries(plan, spread, folder, None, "replay")
         for work, agents in entries:
-            _rerun(work.market, agents, recorded[work.job], folder, on_close)
+            if not recorded[work.job].is_spoilt:
+                _rerun(work.market, agents, recorded[work.job], folder, on_close)
     return Run(dict(plan.markets), [recorded[job] for job in plan.jobs()])
 
 
@@ -93,20 +95,36 @@ def reenact(
 ) -> Iterator[tuple[Result, Played]]:
     """Each episode run again from the record, and checked against what the folder claims."""
     for result in run.results:
-        job, rows = result.job, folder.ledger_rows(result.job)
-        agents: dict[str, Any] = {}
-        for label, card in result.scores.items():
-            if label in result.transcripts:
-                transcript = Transcript.load(folder.file(job.transcript(label)))
-                if transcript.head != result.transcripts[label]:
-                    raise ReplayMiss(
-                        f"{transcript.path} is not the transcript that the manifest names: rows "
-                        "were added or removed. If a run was interrupted, run it again"
-                    )
-                agents[label] = ReplayAgent(transcript)
-            else:
+        market, agents = run.markets[result.job.market], _recorded_agents(result, folder)
+        if result.is_spoilt:
+            yield result, play(market, agents, repeat=result.job.repeat, on_close=on_close)
+        else:
+            yield result, _rerun(market, agents, result, folder, on_close)
+
+
+def _recorded_agents(result: Result, folder: RunFolder) -> dict[str, Any]:
+    """Adapters answer from their transcripts, and other agents from the ledger."""
+    job, agents = result.job, dict[str, Any]()
+    rows = (
+        folder.ledger_rows(job)
+        if result.transcripts.keys() != result.scores.keys() or result.is_spoilt
+        else []
+    )
+    for label, card in result.scores.items():
+        if label in result.transcripts and not result.is_spoilt:
+            transcript = Transcript.load(folder.file(job.transcript(label)))
+            if transcript.head != result.transcripts[label]:
+                raise ReplayMiss(
+                    f"{transcript.path} is not the transcript that the manifest names: rows "
+                    "were added or removed. If a run was interrupted, run it again"
+                )
+            agents[label] = ReplayAgent(transcript)
+        elif card.graded and not result.is_spoilt and folder.file(job.transcript(label)).exists():
+            raise ReplayMiss(f"the manifest leaves out {folder.file(job.transcript(label))}")
+        else:
+            with damage_to(folder.file(job.ledger)):
                 agents[label] = LedgerAgent(rows, label, card.strategy_fingerprint)
-        yield result, _rerun(run.markets[job.market], agents, result, folder, on_close)
+    return agents
 
 
 def _entries(
@@ -152,13 +170,18 @@ def _rerun(
     return played
 
 
-def _check_markets(plan: Plan, folder: RunFolder, *, may_grow: bool) -> None:
-    """Refuse a market that differs from the one recorded under its name. It may get longer."""
-    for name, stored in folder.stored_markets().items():
+def check_markets(plan: Plan, folder: RunFolder, *, may_grow: bool) -> None:
+    """Refuse a market that differs from the one recorded under its name. Its length may change."""
+    manifest = folder.stored_plan()
+    remedy = "; give a new folder with --out" if may_grow else ""
+    if manifest and (
+        sentence := change("who shares the market", manifest.get("shared"), plan.sharing)
+    ):
+        raise ReplayMiss(f"{folder.path}: {sentence}{remedy}")
+    for name, stored in manifest.get("markets", {}).items():
         if name in plan.markets:
             current = plan.markets[name].as_dict()
             if may_grow and "days" in stored:
                 current["days"] = stored["days"]
             if sentence := change("the market", stored, current):
-                remedy = "; give a new folder with --out" if may_grow else ""
                 raise ReplayMiss(f"{folder.path}, {name}: {sentence}{remedy}")

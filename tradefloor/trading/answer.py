@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tradefloor.core.canonical import JsonObject
 from tradefloor.core.usage import Usage
-from tradefloor.trading.orders import Order
+from tradefloor.trading.orders import Order, checked_order
 
 
 class Answer(NamedTuple):
@@ -28,9 +28,23 @@ class Answer(NamedTuple):
 
     @classmethod
     def from_dict(cls, fields: JsonObject) -> "Answer":
-        orders = tuple(Order(**order) for order in fields.get("orders", ()))
-        usage = Usage(**fields["usage"]) if "usage" in fields else None
-        return cls(**fields)._replace(orders=orders, usage=usage)
+        """An answer from a file or a process that we do not trust, checked like any other."""
+        error, failure, said = (
+            None if fields.get(name) is None else str(fields[name])
+            for name in ("error", "failure", "said")
+        )
+        orders = (_checked(**order) for order in fields.get("orders", ()))
+        usage = Usage(**fields["usage"]) + Usage() if "usage" in fields else None
+        placed = tuple(order for order in orders if order is not None)
+        return cls(placed, error, failure, usage, bool(fields.get("tampered")), said)
+
+
+def _checked(
+    ticker: object, quantity: object, problem: object = None, **prices: object
+) -> Order | None:
+    if problem or quantity == 0:
+        return Order(str(ticker), 0, problem=str(problem) if problem else None)
+    return checked_order(str(ticker), quantity, **prices)
 
 
 NO_ANSWER = Answer()

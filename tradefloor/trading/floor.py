@@ -119,6 +119,12 @@ class Floor:
             if self.ledger:
                 self.ledger.explanation(label, self.venue.day - 1, factor)
 
+    def working_orders(self) -> dict[int, tuple[WorkingOrder, ...]]:
+        """The venue's, as they stood at the start of the step."""
+        if self._working is None:
+            self._working = self.venue.working_orders()
+        return self._working
+
     def fork(self) -> Self:
         """An independent copy, with no ledger."""
         twin = copy.copy(self)
@@ -140,7 +146,11 @@ class Floor:
             account.usage += answer.usage
         if answer.failure:
             self._stop_grading(account.label, answer.failure)
-        account.tampered |= answer.tampered
+        if answer.tampered:
+            account.tampered = True
+            for other in self.accounts.values():  # their market is no longer the seed's
+                if other is not account:
+                    other.failure = other.failure or f"{account.label} tampered with the market"
         issued = account.activity.tickets
         tickets = [
             Ticket._make((number, self.step, *verdict))
@@ -228,9 +238,6 @@ class Floor:
                 )
 
     def _working_orders(self, account: Account) -> tuple[WorkingOrder, ...]:
-        if self._working is None:
-            self._working = {
-                number: tuple(order._replace(id=order.id // len(self._labels)) for order in orders)
-                for number, orders in self.venue.working_orders().items()
-            }
-        return self._working.get(account.number, ())
+        """With the ids that the account's tickets have."""
+        orders, accounts = self.working_orders().get(account.number, ()), len(self._labels)
+        return orders and tuple(WorkingOrder(order.id // accounts, *order[1:]) for order in orders)

@@ -66,11 +66,12 @@ class LedgerAgent:
         self.fingerprint = fingerprint
         own = [row for row in rows if row.get("agent") == label]
         self.privileged = label in rows[0]["privileged"]
-        self._answers = {row["step"]: row["answer"] for row in own if row["type"] == "decision"}
+        self._answers = {
+            row["step"]: Answer.from_dict(row["answer"]) for row in own if row["type"] == "decision"
+        }
         named = {row["day"]: row["factor"] for row in own if row["type"] == "explanation"}
         if named:
             self.explain = lambda observation: named.get(observation.day - 1)
 
     def act(self, observation: Observation) -> Answer:
-        answer = self._answers.get(observation.step)
-        return NO_ANSWER if answer is None else Answer.from_dict(answer)
+        return self._answers.get(observation.step, NO_ANSWER)

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from tradefloor.core.episode import Episode
+from tradefloor.core.errors import RunStopped
 from tradefloor.trading.answer import Answer
 from tradefloor.trading.floor import Floor
 from tradefloor.trading.observation import Observation
@@ -71,12 +72,21 @@ def _decide(
         return answer if is_intact else answer._replace(tampered=True)
 
     seen = [(seat, floor.observe(seat.label, trusted=trusted)) for seat in seats]
-    if len(seen) == 1:
-        return {seats[0].label: ask(*seen[0])}
-    answers = {seat.label: ask(seat, observation) for seat, observation in seen if not seat.waits}
-    waiting = {
-        seat.label: threads.submit(ask, seat, observation)
-        for seat, observation in seen
-        if seat.waits
-    }
-    return answers | {label: future.result() for label, future in waiting.items()}
+    working = floor.working_orders()
+    try:
+        if len(seen) == 1:
+            answers = {seats[0].label: ask(*seen[0])}
+        else:
+            answers = {seat.label: ask(seat, shown) for seat, shown in seen if not seat.waits}
+            waiting = {
+                seat.label: threads.submit(ask, seat, shown) for seat, shown in seen if seat.waits
+            }
+            answers |= {label: future.result() for label, future in waiting.items()}
+    except SystemExit as error:  # left alone, it would end a replay with the status for success
+        raise RunStopped(
+            f"an agent called sys.exit on day {floor.venue.day}; have it return"
+        ) from error
+    # Working orders are checked once and not after each agent, which would cost agents x orders.
+    if working and working != floor.venue.working_orders():
+        return {label: answer._replace(tampered=True) for label, answer in answers.items()}
+    return answers

@@ -36,7 +36,7 @@ class Scorecard(Displayable):
     """How one agent did in one episode. Money is in dollars.
 
     `sharpe` is the annualised mean daily return over its deviation, with no risk-free rate;
-    it is None for under 20 days, where it would be all noise.
+    it is None for under 20 days, where it would be all noise, and with no position ever held.
     `turnover` is the value traded over the starting cash. `impact_bps` is what trades cost beyond
     the printed price. `equity_curve` starts with the starting cash and adds each close.
     `rejected` counts refused and clipped orders, and `rejections` gives their reasons.
@@ -184,7 +184,7 @@ def _performance(account: Account, net_worth: int, days_per_year: float) -> Json
     mean = math.fsum(returns) / max(len(returns), 1)
     squares = math.fsum((value - mean) * (value - mean) for value in returns)
     deviation = math.sqrt(squares / max(len(returns) - 1, 1))
-    has_sharpe = deviation > 0 and len(returns) >= _FEWEST_SHARPE_DAYS
+    has_sharpe = deviation and account.steps_in_market and len(returns) >= _FEWEST_SHARPE_DAYS
     peaks = accumulate(equity, max)
     return {
         "pnl": gain / UNITS_PER_DOLLAR,

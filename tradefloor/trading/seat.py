@@ -22,7 +22,10 @@ class Seat:
     - `fingerprint`: text that identifies its version, for the scorecard;
     - `privileged`: true to be shown `observation.hidden`;
     - `waits`: true if deciding is mostly waiting, so that it is worth a thread;
-    - `explain(observation)`: after each close, to name the day's main factor;
+    - `explain(observation)`: after each close, to name the day's main factor.
+
+    What `join` returns may also have:
+
     - `settle(activity)`: after each decision, to hear what became of it;
     - `leave()`: when the episode ends, however it ends.
     """
@@ -45,7 +48,8 @@ class Seat:
         self.privileged = bool(getattr(self.agent, "privileged", False))
         self.waits = getattr(self.agent, "waits", inspect.iscoroutinefunction(self.agent.act))
         self.explains = hasattr(self.agent, "explain")
-        self.settles = hasattr(self.agent, "settle")
+        self.settles = joins and hasattr(self.agent, "settle")
+        self._leaves = joins and hasattr(self.agent, "leave")
 
     def is_due(self, step: int, step_of_day: int) -> bool:
         return step % self.every == 0 if self.every else step_of_day == 0
@@ -77,5 +81,5 @@ class Seat:
         return factor[:100] if isinstance(factor, str) and factor.isprintable() else None
 
     def leave(self) -> None:
-        if hasattr(self.agent, "leave"):
+        if self._leaves:
             self.agent.leave()

@@ -7,13 +7,14 @@ from typing import Self
 import numpy as np
 
 from tradefloor.core.canonical import JsonObject
+from tradefloor.core.errors import InputError, unknown
 from tradefloor.engine.depth import Book
 from tradefloor.engine.draws import Stream, uniforms
 from tradefloor.engine.market import Engine
 from tradefloor.engine.news import News
 from tradefloor.engine.state import PRICE_FACTORS, TICKS_PER_DAY, UNITS_PER_DOLLAR, Floats, Integers
 from tradefloor.scenario.model import Scenario
-from tradefloor.trading.observation import ReadOnly
+from tradefloor.trading.observation import BAR_FIELDS, ReadOnly
 from tradefloor.trading.venue import Execution, Request, WorkingOrder
 
 
@@ -104,6 +105,8 @@ class SimulatedVenue:
         return self.engine.book(ticker, levels)
 
     def bars(self, field: str, last: int | None) -> Floats:
+        if field not in BAR_FIELDS:  # the engine's bars also hold what is hidden
+            raise InputError(unknown("bar field", field, BAR_FIELDS))
         bars = self.engine.history.bars
         return np.array(bars[0 if last is None else max(len(bars) - last, 0) :][field])
 
@@ -117,7 +120,7 @@ class SimulatedVenue:
         return self.engine.fundamentals(ticker)
 
     def seal(self) -> bytes:
-        return self.engine.state_bytes()
+        return self.engine.market_bytes()
 
     def hidden(self) -> Hidden:
         return Hidden(_engine=self.engine)

@@ -85,7 +85,7 @@ class Venue(MarketData, Protocol):
         """Run to the end of the step. After a day's last, `day` is the next and the step is 0."""
 
     def seal(self) -> bytes:
-        """Bytes that change if anyone changes the market."""
+        """Bytes that change if anyone changes the market. Their size is that of the roster."""
 
     def hidden(self) -> Any:
         """What privileged agents may see."""
