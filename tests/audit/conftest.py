@@ -1,0 +1,3 @@
+from tests.experiments.conftest import command
+
+__all__ = ["command"]
