@@ -1,5 +1,6 @@
 """The commands that make and check run folders."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,11 +16,13 @@ from tradefloor.cli.output import (
     progress_bar,
 )
 from tradefloor.core.canonical import pretty
+from tradefloor.core.errors import InputError
 from tradefloor.core.terminal import printable
 
 if TYPE_CHECKING:
     from tradefloor.studies.folder import Run, RunFolder
     from tradefloor.studies.plan import Plan
+    from tradefloor.trading.scorecard import Scorecard
 
 commands = typer.Typer()
 
@@ -43,6 +46,10 @@ def run(
     plan, spread, default = load_experiment(path)
     folder = open_folder(out or default)
     if dry_run:
+        if spread.isolate:
+            raise InputError(
+                "--dry-run would run isolated agents' code here; remove isolate for it"
+            )
         _preview(plan, folder, as_json)
         return
     with progress_bar("Running", _days(plan)) as advance:
@@ -109,24 +116,22 @@ def present(finished: "Run", as_json: bool, note: str) -> None:
         print_json(finished.scores_document() | ({"ranking": ranking.as_dict()} if ranking else {}))
     else:
         print(ranking or Scores((card.name, card) for card in finished.scorecards), flush=True)
-    troubles = {
-        card.name: f"made a mistake: {card.errors[0]}"
-        for card in finished.scorecards[::-1]
-        if card.errors
-    }
-    troubles |= {
-        card.name: f"is ungraded: {card.failure}" for card in finished.scorecards if card.failure
-    }
-    troubles |= {
-        card.name: "tampered with the market, so its episodes are neither checked nor ranked"
-        for card in finished.scorecards
-        if card.tampered
-    }
-    for label, trouble in sorted(troubles.items()):
-        print_note(f"{label} {trouble}")
+    for label in dict.fromkeys(card.name for card in finished.scorecards):
+        for trouble in _troubles([card for card in finished.scorecards if card.name == label]):
+            print_note(f"{label} {trouble}")
     print_note(note)
     if not all(card.graded for card in finished.scorecards):
         raise typer.Exit(UNGRADED)
+
+
+def _troubles(cards: "list[Scorecard]") -> Iterator[str]:
+    """What went wrong for one agent, which a table's counts do not explain."""
+    if errors := [error for card in cards for error in card.errors]:
+        yield f"raised or gave no decision {len(errors):,} times, first at {errors[0]}"
+    if failures := [card.failure for card in cards if card.failure]:
+        yield f"is ungraded in {len(failures):,} of {len(cards):,} episodes: {failures[0]}"
+    if any(card.tampered for card in cards):
+        yield "tampered with the market, so those episodes are neither checked nor ranked"
 
 
 def _preview(plan: "Plan", folder: "RunFolder", as_json: bool) -> None:

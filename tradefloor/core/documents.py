@@ -30,6 +30,8 @@ class Section(BaseModel):
         for key in data if isinstance(data, dict) else ():
             if key not in cls.model_fields:
                 raise KeyProblem(key, unknown("key", key, cls.model_fields))
+            if key == "version" and type(data[key]) is int and data[key] > 1:
+                raise KeyProblem(key, f"version is {data[key]}; upgrade tradefloor-hub to read it")
             if isinstance(data[key], bool) and cls.model_fields[key].annotation not in (
                 bool,
                 bool | None,
@@ -93,18 +95,19 @@ def read_document(path: Path) -> Document:
         with path.open("rb") as file:
             content = file.read(MOST_BYTES + 1)
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
+        remedy = "give the YAML file" if path.is_dir() else "check the path"
+        raise InputError(f"cannot read {path}: {error.strerror}; {remedy}") from None
     if len(content) > MOST_BYTES:
         raise InputError(f"{path} is over {MOST_BYTES:,} bytes; check that it is the right file")
     try:
         _check_size(path, content)
         return Document(path, YAML().load(content))
-    except (YAMLError, ValueError, TypeError) as error:
+    except (YAMLError, ValueError, TypeError, LookupError, AssertionError) as error:
         if isinstance(error, InputError):
             raise
         mark = getattr(error, "problem_mark", None)
         place = f"{path}, line {mark.line + 1}" if mark else path
-        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        problem = getattr(error, "problem", None) or f"{error} ".splitlines()[0].strip()
         raise InputError(
             f"{place}: {problem}; save it as UTF-8 YAML, indented with spaces"
         ) from None

@@ -4,6 +4,7 @@ import copy
 import importlib
 import importlib.util
 import inspect
+import linecache
 import pkgutil
 import sys
 import threading
@@ -37,6 +38,9 @@ class Entrant:
 
     reference: str
     folder: Path
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "folder", self.folder.absolute())  # for worker processes
 
     def __call__(self) -> Any:
         source, _, name = self.reference.rpartition(":")
@@ -114,6 +118,7 @@ def _file_module(path: Path) -> ModuleType:
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, path)
         assert spec is not None
+        linecache.cache.pop(str(path), None)  # or `inspect.getsource` would give the old text
         sys.modules[name] = module = importlib.util.module_from_spec(spec)
         try:
             # Compiled afresh: cached bytecode misses an edit of equal length in the same second.

@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from tradefloor.core.documents import Section, read_document
-from tradefloor.core.errors import InputError
+from tradefloor.core.errors import InputError, shown
 from tradefloor.engine.market import MOST_DAYS
 from tradefloor.engine.universe import MOST_NAMES, Universe
 from tradefloor.recording.limits import Budget
@@ -23,7 +23,14 @@ from tradefloor.studies.spread import Spread
 MOST_SEEDS = 100_000
 MOST_AGENTS = 1_000
 
-Seed = Annotated[int, Field(ge=0, lt=2**64)]
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise InputError(f"a seed is {value}; give a whole number")
+    return value
+
+
+Seed = Annotated[int, Field(ge=0, lt=2**64), BeforeValidator(_not_boolean)]
 
 
 class UniverseSection(Section):
@@ -47,6 +54,13 @@ class BudgetSection(Section):
     tokens: int | None = Field(None, ge=0)
     dollars: float | None = Field(None, ge=0)
 
+    @field_validator("*")
+    @classmethod
+    def _not_blank(cls, value: float | None) -> float:
+        if value is None:
+            raise InputError("a budget is left blank; give a number, or remove its key")
+        return value
+
 
 class ExperimentFile(Section):
     version: Literal[1]
@@ -63,7 +77,7 @@ class ExperimentFile(Section):
     steps_per_day: int = 6
     history_days: int = 0
     cash: float = 1e6
-    max_leverage: float | None = 2.0
+    max_leverage: float | Literal["unlimited"] = 2.0
     margin_interest: bool = True
     cash_interest: bool = False
     commission_bps: float = 0.0
@@ -82,10 +96,11 @@ class ExperimentFile(Section):
             raise InputError("a seed is listed twice; use `repeats` to sample a market again")
         return seeds
 
-    @field_validator("agents")
+    @field_validator("agents", mode="before")
     @classmethod
-    def _usable_labels(cls, agents: dict[str, str]) -> dict[str, str]:
-        check_names("label", agents)
+    def _usable_labels(cls, agents: object) -> object:
+        if isinstance(agents, dict):
+            check_names("label", map(str, agents))
         return agents
 
 
@@ -122,6 +137,8 @@ def load_experiment(path: Path) -> Experiment:
         scenario = scenario_beside(folder, file.scenario, file.scenario_start)
     with reading("model", "scenario", *_MARKET_KEYS):
         settings = file.model_dump(include=_MARKET_KEYS)
+        if file.max_leverage == "unlimited":
+            settings["max_leverage"] = None
         market = simulated_market(seed=0, universe=universe, scenario=scenario, **settings)
     with reading(*_SPREAD_KEYS):
         budget = Budget(**file.budget.model_dump()) if file.budget else None
@@ -145,4 +162,7 @@ def scenario_beside(folder: Path, name: str | None, start: int | None) -> Scenar
 
 def _portable(path: str) -> Path:
     """A path typed on any system, with either kind of slash."""
-    return Path(PureWindowsPath(path).as_posix())
+    if not path.isprintable():
+        raise InputError(f"the path {shown(path)} holds a control character; remove it")
+    portable = Path(PureWindowsPath(path).as_posix())
+    return portable.expanduser() if portable.parts[:1] == ("~",) else portable

@@ -1,5 +1,6 @@
 """A run folder: the manifest, the transcripts, the ledgers and the scores."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -7,11 +8,12 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from tradefloor.core.canonical import JsonObject, canonical
-from tradefloor.core.errors import InputError, TradefloorError, unknown
+from tradefloor.core.errors import InputError, unknown
 from tradefloor.core.storage import load_document, save_document
 from tradefloor.core.version import __version__
 from tradefloor.studies.market import Market, SimulatedMarket
 from tradefloor.studies.plan import Job, Plan, check_names
+from tradefloor.studies.stored import damage_to
 from tradefloor.trading.ledger import ledger_journal
 from tradefloor.trading.scorecard import Scorecard
 
@@ -68,14 +70,14 @@ class RunFolder:
     def __init__(
         self, path: str | PathLike[str], readers: Mapping[str, MarketReader] | None = None
     ) -> None:
-        self.path = Path(path)
+        self.path = Path(path).absolute()  # a worker process may be in another folder
         self._readers = readers or {}
         self._manifest, self._scores = self.path / "manifest.json", self.path / "scores.json"
 
     def file(self, relative: PurePosixPath) -> Path:
         """A file of this folder. A folder may come from a stranger, so links out are refused."""
         path = self.path / relative
-        if not path.resolve().is_relative_to(self.path.resolve()):
+        if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self.path)):
             raise InputError(f"{path} leads outside the run folder; replace the link with the file")
         return path
 
@@ -89,7 +91,13 @@ class RunFolder:
 
     def stored_plan(self) -> JsonObject:
         """The manifest, which says what the folder was made for. It is empty for a new folder."""
-        return self._read_manifest() if self._manifest.exists() else {}
+        if not self._manifest.exists():
+            return {}
+        manifest = self._read_manifest()
+        with damage_to(self._manifest):
+            return manifest | {
+                "markets": {name: dict(m) for name, m in manifest["markets"].items()}
+            }
 
     def save(self, plan: Plan, results: Sequence[Result] | None) -> None:
         """Write the manifest and scores. With no results, the run is marked as under way."""
@@ -117,15 +125,8 @@ class RunFolder:
                 f"the run in {self.path} is unfinished; run its command again to continue it"
             )
         scores = load_document(self._scores, SCORES_FORMAT, SCORES_VERSION)
-        try:
+        with damage_to(f"the run in {self.path}"):
             return _parse_run(manifest, scores, self._market)
-        except TradefloorError:
-            raise
-        except (KeyError, TypeError, AttributeError, ValueError) as error:
-            raise InputError(
-                f"the manifest or scores in {self.path} are damaged ({error!r}); "
-                "restore them from a copy"
-            ) from None
 
     def _market(self, stored: JsonObject) -> Market:
         if stored["kind"] == "simulated":

@@ -134,7 +134,8 @@ class Guest:
             self._seat.agent.settle(activity)
 
     def leave(self, _: None) -> None:
-        self._seat.leave()
+        if hasattr(self, "_seat"):  # not if the agent could not be made
+            self._seat.leave()
 
     def _trader(self, adapter: Adapter, facts: JsonObject) -> Trader:
         adapter = adapter.with_options(

@@ -47,6 +47,12 @@ def pair_verdict(pair: Separation, pairs: int) -> str:
         low, high = sorted(sign * end for end in pair.interval)
         margin += f" (95% interval {dollars(low)} to {dollars(high)})"
     chance = p_value(pair.adjusted_p_value) + (f", allowing for {pairs} pairs" if pairs > 1 else "")
+    if pair.in_doubt:
+        return (
+            f"{ahead} {record} against {behind}, but it did not finish on "
+            f"{counted(pair.in_doubt, 'seed')}, and losing there would undo that. "
+            "Run again to finish them."
+        )
     if pair.winner and sign * pair.effect < 0:
         return (
             f"{ahead} beats {behind} more often than chance explains: it {record} ({chance}). "

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Protocol
 
 from tradefloor.core.canonical import JsonObject
-from tradefloor.core.errors import ReplayMiss, whole_number
+from tradefloor.core.errors import InputError, ReplayMiss, whole_number
 from tradefloor.engine.draws import check_seed
 from tradefloor.engine.market import MOST_DAYS, Engine
 from tradefloor.engine.preset import Preset, load_preset
@@ -18,6 +18,8 @@ from tradefloor.trading.ledger import Ledger
 from tradefloor.trading.loop import seated, trade
 from tradefloor.trading.scorecard import Scorecard, score
 from tradefloor.trading.simulated import SimulatedVenue
+
+MOST_BARS = 20_000_000  # about 4 GB
 
 
 class Market(Protocol):
@@ -51,6 +53,11 @@ class SimulatedMarket:
             "history_days": whole_number("history_days", self.history_days, 0, MOST_DAYS),
         }
         self.__dict__.update(checked)
+        if (bars := (self.days + self.history_days) * len(self.universe)) > MOST_BARS:
+            raise InputError(
+                f"days, history_days and names come to {bars:,} daily bars; "
+                f"one market may have {MOST_BARS:,}"
+            )
         if self.scenario is not None:
             self.scenario.check_within(self.days)
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from tradefloor.core.errors import InputError, shown
 from tradefloor.studies.market import Market
 
+MOST_EPISODES = 500_000
 _NAME = re.compile(r"\w([\w .+-]{0,62}[\w+])?")
 
 
@@ -41,6 +42,13 @@ class Plan:
     agents: Mapping[str, Callable[[], Any]]
     repeats: int = 1
     shared_market: bool = False
+
+    def __post_init__(self) -> None:
+        if (episodes := len(self.markets) * self.repeats * len(self.agents)) > MOST_EPISODES:
+            raise InputError(
+                f"seeds, repeats and agents come to {episodes:,} episodes; "
+                f"one run may have {MOST_EPISODES:,}"
+            )
 
     @property
     def sharing(self) -> list[str] | None:

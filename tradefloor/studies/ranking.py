@@ -62,16 +62,8 @@ class Ranking(Displayable):
 
     @classmethod
     def of(cls, run: Run) -> Self:
-        """The ranking of a run. In a shared market, one agent's tampering ungrades the others."""
-        markets, cards = [], []
-        for result in run.results:
-            is_spoilt = any(card.tampered for card in result.scores.values())
-            for card in result.scores.values():
-                markets.append(result.job.market)
-                if is_spoilt and not card.tampered:
-                    card = replace(card, graded=False, failure="another agent changed the market")
-                cards.append(card)
-        return cls(cards, markets=markets)
+        markets = [result.job.market for result in run.results for _ in result.scores]
+        return cls(run.scorecards, markets=markets)
 
     @cached_property
     def benchmark(self) -> str | None:
@@ -114,7 +106,20 @@ class Ranking(Displayable):
             raise InputError(f"both agents are {a!r}; name two different ones")
         adjusted = self._adjusted.get(frozenset((a, b)), 1.0)
         differences = margins(self._profits[a], self._profits[b])
-        return standings.separation(a, b, differences, adjusted, len(self._adjusted))
+        pair = standings.separation(a, b, differences, adjusted, len(self._adjusted))
+        return replace(pair, in_doubt=self._in_doubt(pair))
+
+    def _in_doubt(self, pair: Separation) -> int:
+        if (winner := pair.winner) is None:
+            return 0
+        rival = self._profits[pair.b if winner == pair.a else pair.a]
+        episodes = self._episodes[winner]
+        gaps = {m for m in rival if m in episodes and not all(map(counts, episodes[m]))}
+        whole = {market: own for market, own in self._profits[winner].items() if market not in gaps}
+        wins, losses, _ = standings.tally(margins(whole, rival))
+        correction = pair.adjusted_p_value / pair.p_value if pair.p_value else 1.0
+        chance = correction * statistics.sign_test(wins, losses + len(gaps))
+        return 0 if wins > losses + len(gaps) and chance <= statistics.SIGNIFICANCE else len(gaps)
 
     def separations(self) -> list[Separation]:
         """Every pair, with the higher-placed agent as `a`."""

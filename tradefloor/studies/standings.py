@@ -57,7 +57,8 @@ class Separation:
     `p_value` is the sign test's for this pair alone; `adjusted_p_value` allows for all the pairs
     in the ranking, and is the one that decides. `effect` is the mean of a's P&L less b's, in
     dollars, and `interval` its 95% interval. `seeds_needed` is about how many seeds in all would
-    decide an open question, if either leads.
+    decide an open question, if either leads. `in_doubt` counts the seeds with an episode of the
+    leader's left out, if losing them would undo its win: an agent could fail whenever it is behind.
     """
 
     a: str
@@ -70,6 +71,7 @@ class Separation:
     effect: float | None
     interval: Interval | None
     seeds_needed: int | None
+    in_doubt: int = 0
 
     @property
     def markets(self) -> int:
@@ -78,7 +80,7 @@ class Separation:
     @property
     def winner(self) -> str | None:
         """The agent that wins more often than chance explains, if either does."""
-        if self.adjusted_p_value > SIGNIFICANCE:
+        if self.adjusted_p_value > SIGNIFICANCE or self.in_doubt:
             return None
         return self.a if self.wins_a > self.wins_b else self.b
 

@@ -1,8 +1,8 @@
 """An agent that needs no key: a rule stands where a model would be called."""
 
-from tradefloor.integrations import callable_agent
+import inspect
 
-PROMPT = "Buy the share that rose most over the last five days."
+from tradefloor.integrations import callable_agent
 
 
 def decide(payload):
@@ -11,6 +11,6 @@ def decide(payload):
     return {"actions": [action], "rationale": f"{best['symbol']} has the best week."}
 
 
-# `decide` is recorded as if it were the model, so a replay does not run it again. After changing
-# it, change PROMPT too: the old recording is then refused.
-agent = callable_agent(decide, instructions=PROMPT)
+# `decide` is recorded as if it were the model, with its source as the prompt. So once it is
+# edited, the old recording is refused: delete the run folder, or name another with --out.
+agent = callable_agent(decide, instructions=inspect.getsource(decide))
