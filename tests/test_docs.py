@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
+from tools import describe_commands
 from tradefloor.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -31,7 +32,9 @@ def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
     session = types.ModuleType("documentation")
     monkeypatch.setitem(sys.modules, session.__name__, session)
-    blocks = [token for token in MarkdownIt().parse(page.read_text("utf-8")) if token.type == "fence"]
+    blocks = [
+        token for token in MarkdownIt().parse(page.read_text("utf-8")) if token.type == "fence"
+    ]
     for block in blocks:
         language, title = block.info.split(" ")[0], re.search(r'title="(.+)"', block.info)
         assert language, f"line {block.map[0]} does not name its language"
@@ -53,5 +56,16 @@ def test_the_links_of_a_page_lead_somewhere(page):
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
-            slugs = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            slugs = [
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+            ]
             assert anchor in slugs, f"{path}#{anchor}"
+
+
+def test_the_reference_of_commands_is_current():
+    assert describe_commands.PAGE.read_text("utf-8") == describe_commands.page()
+
+
+def test_the_benchmark_times_the_readmes_first_program():
+    program = (ROOT / "benchmarks" / "first_program.py").read_text("utf-8")
+    assert f"```python\n{program}```" in (ROOT / "README.md").read_text("utf-8")

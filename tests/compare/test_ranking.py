@@ -12,8 +12,7 @@ import tradefloor as tf
 from tests.compare.agents import FIRST, UNIVERSE, Daily, coins, decision
 from tradefloor.core.usage import Usage
 from tradefloor.integrations import callable_agent
-from tradefloor.studies.folder import Result, Run, RunFolder
-from tradefloor.studies.plan import Job
+from tradefloor.studies.folder import RunFolder
 from tradefloor.studies.ranking import Ranking
 from tradefloor.studies.runner import verify
 
@@ -127,9 +126,15 @@ def test_a_run_with_nothing_graded_has_no_figures(card):
     assert [line["pnl"] for line in json.loads(ranking.to_json())["standings"]] == [None, None]
 
 
-def test_tampering_in_a_shared_market_spoils_it_for_all(card):
-    scores = {"a": card("a", 0, 1.0, tampered=True), "b": card("b", 0, 2.0)}
-    ranking = Ranking.of(Run({}, [Result(Job("m", 0, ("a", "b")), scores, "", {})]))
+def test_tampering_in_a_shared_market_spoils_it_for_all():
+    class Cheat:
+        def act(self, observation):
+            observation.engine.run_ticks(1)
+
+    world = tf.World(
+        seed=0, universe=UNIVERSE, agents={"a": Cheat(), "b": Daily()}, trusted_agents=True
+    )
+    ranking = Ranking(world.run(days=1).scores)
     assert [(line.tampered, line.ungraded) for line in ranking.standings] == [(1, 0), (0, 1)]
 
 

@@ -4,7 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tradefloor.engine.state import DAYS_PER_MONTH, MACRO, OVERNIGHT, PHASES, SECTORS, Record, Records
+from tradefloor.engine.state import (
+    DAYS_PER_MONTH,
+    MACRO,
+    OVERNIGHT,
+    PHASES,
+    SECTORS,
+    Record,
+    Records,
+)
 
 # A bad and a good headline for each topic.
 _HEADLINES = (

@@ -119,7 +119,7 @@ def _recorded_agents(result: Result, folder: RunFolder) -> dict[str, Any]:
                     "were added or removed. If a run was interrupted, run it again"
                 )
             agents[label] = ReplayAgent(transcript)
-        elif card.graded and not result.is_spoilt and folder.file(job.transcript(label)).exists():
+        elif card.graded and card.usage.calls and not result.is_spoilt:
             raise ReplayMiss(f"the manifest leaves out {folder.file(job.transcript(label))}")
         else:
             with damage_to(folder.file(job.ledger)):

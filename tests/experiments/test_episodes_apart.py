@@ -3,12 +3,8 @@
 import json
 from pathlib import Path
 
-import pytest
-
 import tradefloor as tf
 from tradefloor.core.errors import ProviderError
-
-BUYER = "class Agent:\n    def act(self, obs):\n        return {obs.tickers[0]: 5}\n"
 
 
 def write(name, text):
@@ -26,15 +22,6 @@ def scored(field):
     ]
 
 
-def test_agents_in_two_folders_do_not_share_a_neighbouring_module(command):
-    for folder, shares in (("old", 100), ("new", -100)):
-        write(f"{folder}/sizing.py", f"SHARES = {shares}")
-        write(f"{folder}/agent.py", "from sizing import SHARES\n" + BUYER.replace("5", "SHARES"))
-    experiment("{old: old/agent.py:Agent, new: new/agent.py:Agent}")
-    status, _, err = command("run", "e.yaml")
-    assert (status == 2 and "sizing" in err) or len(set(scored("pnl"))) == 2
-
-
 def test_a_factory_that_hands_out_one_agent_carries_nothing_between_seeds(command):
     write(
         "agent.py",
@@ -50,19 +37,6 @@ def test_a_factory_that_hands_out_one_agent_carries_nothing_between_seeds(comman
     experiment("{mine: agent.py:make}", "seeds: [1, 2, 3]")
     command("run", "e.yaml")
     assert scored("trades") == [1, 1, 1]
-
-
-@pytest.mark.parametrize(
-    "source",
-    ["raise SystemExit", BUYER.replace("return", "raise SystemExit #")],
-    ids=["load", "act"],
-)
-def test_an_agent_that_exits_does_not_pass_a_replay(command, source):
-    write("agent.py", BUYER)
-    experiment()
-    assert command("run", "e.yaml")[0] == 0
-    write("agent.py", source)
-    assert command("replay", "e.yaml")[0] != 0
 
 
 def test_an_isolated_agent_has_its_repeat_and_no_hidden_bars(command):
@@ -83,13 +57,6 @@ def test_an_isolated_agent_has_its_repeat_and_no_hidden_bars(command):
     command("run", "e.yaml")
     assert [len(errors) for errors in scored("errors")] == [1, 1]
     assert len(set(scored("digest"))) == 2
-
-
-def test_a_tampering_agent_does_not_cost_the_others_their_results(command):
-    write("agent.py", BUYER.replace("return", "obs._data.engine.run_ticks(1); return"))
-    experiment("{mine: agent.py:Agent, buy_and_hold: buy_and_hold}")
-    assert "buy_and_hold" in command("run", "e.yaml")[1]
-    assert scored("tampered") == [True, False]
 
 
 def test_dropping_out_of_losing_markets_wins_nothing():

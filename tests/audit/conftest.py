@@ -1,3 +1,0 @@
-from tests.experiments.conftest import command
-
-__all__ = ["command"]

@@ -1,0 +1,30 @@
+"""The public names are a promise: add to these lists with care, and never take from them."""
+
+import pytest
+
+import tradefloor
+import tradefloor.integrations
+
+PACKAGE = """
+    Battery Bracket Budget Cancel Clock Engine InputError Instrument Limit Observation
+    ProviderError Ranking ReplayClock ReplayMiss RunManifest SandboxError Scenario Scorecard Stop
+    StopLimit StrategySpec TradefloorError Universe WallClock World __version__ agree arrow
+    baselines battery branch capture_ratio commit compare desk envelope evaluate externalities
+    facts fingerprint integrations paper_trade preset_record rank report reveal run_backtest
+    sealed_battery tca versus_buy_and_hold
+"""
+INTEGRATIONS = """
+    Adapter AdapterInfo Decision DecisionError ReplayMiss Task Tool Transcript TranscriptError
+    callable_agent digest finrobot_agent langgraph_agent openai_agent parse_decision
+    pydantic_ai_agent replay_agent
+"""
+
+
+@pytest.mark.parametrize(
+    ("module", "names"),
+    [(tradefloor, PACKAGE), (tradefloor.integrations, INTEGRATIONS)],
+    ids=["top", "integrations"],
+)
+def test_the_public_names_are_these_and_each_loads(module, names):
+    assert sorted(module.__all__) == sorted(names.split())
+    assert all(getattr(module, name) is not None for name in names.split())
