@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 EXAMPLES := examples/integrations
 
-.PHONY: demo test lint replay-gate update-gate test-slow test-browser test-finrobot crosscheck bench record
+.PHONY: demo test lint replay-gate update-gate test-slow test-browser test-finrobot crosscheck bench bench-alone record
 
 demo: $(INSTALLED)
 	$(BIN)/tradefloor replay $(EXAMPLES)/experiment.yaml
@@ -50,6 +50,9 @@ bench: $(INSTALLED)
 	$(PYTHON) -m venv .venv-peer
 	.venv-peer/bin/python -m pip install --quiet --requirement benchmarks/peer.txt
 	$(BIN)/python benchmarks/compare.py .venv-peer/bin/python $(ONLY)
+
+bench-alone: $(INSTALLED)
+	PYTHONPATH=. $(BIN)/python benchmarks/alone.py $(ONLY)
 
 # Set OPENAI_BASE_URL, OPENAI_API_KEY and OPENAI_MODEL, or start tools/serve-local-model. The new
 # recordings grow in runs/record, where an interrupted run continues, and then replace the old.

@@ -34,6 +34,10 @@ ROWS = [
     ("Replaying recorded answers, 40 names", "decision", 10, "replayed_answers", [40, 10]),
     ("rank, 2 agents, 20 names, 10 days", "seed", 10, "rank", [20, 10, 8]),
     ("Two branches of 40 names", "fork", 10, "fork", [40]),
+    ("Forking a world of 40 names", "fork", 10, "world_fork", [40]),
+    ("Gymnasium, 40 names, 5 weights moved", "step", 10, "gymnasium_steps", [40, 5]),
+    ("Gymnasium, 40 names, all weights moved", "step", 10, "gymnasium_steps", [40, 40]),
+    ("Gymnasium, 8 names, all weights moved", "step", 10, "gymnasium_steps", [8, 8]),
     ("The README's first program, whole process", "run", 3, None, []),
 ]
 

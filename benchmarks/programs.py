@@ -8,8 +8,11 @@ import json
 import sys
 import tempfile
 import time
+from importlib import import_module
 from importlib.metadata import packages_distributions
 from pathlib import Path
+
+import numpy as np
 
 import tradefloor as tf
 
@@ -130,6 +133,32 @@ def fork(names):
             tf.branch(market, 2)
 
     return run, 100
+
+
+def world_fork(names):
+    world = tf.World(seed=7, universe=universe(names), agent=Rotating(), model=MODEL)
+    world.run(days=20)
+
+    def run():
+        for _ in range(20):
+            world.fork("a", "b")
+
+    return run, 20
+
+
+def gymnasium_steps(names, traded):
+    """Each step moves `traded` of the target weights."""
+    environments = import_module("tradefloor.gym" if IS_PEER else "tradefloor.rl")
+    environment = environments.TradingEnv(universe=universe(names), days=60, model=MODEL)
+    actions = np.full((300, names), 0.5 / names)
+    actions[:, :traded] = np.random.default_rng(1).uniform(-1, 1, (300, traded)) / names
+
+    def run():
+        environment.reset(seed=1)
+        for action in actions:
+            environment.step(action)
+
+    return run, len(actions)
 
 
 def measure(program, arguments):

@@ -1,5 +1,6 @@
 """Write docs/COMMANDS.md from the commands' own help. A test checks that it is current."""
 
+from enum import EnumType
 from pathlib import Path
 
 import typer
@@ -42,8 +43,8 @@ def label(parameter):
 
 def meaning(parameter):
     sentences = [" ".join((parameter.help or "").split())]
-    if choices := getattr(parameter.type, "choices", None):
-        sentences.append(f"One of {', '.join(f'`{choice}`' for choice in choices)}.")
+    if isinstance(kind := parameter.type_descriptor.annotation, EnumType):
+        sentences.append(f"One of {', '.join(f'`{choice.value}`' for choice in kind)}.")
     if parameter.default is not None and not isinstance(parameter.default, bool):
         sentences.append(f"Default: `{parameter.default}`.")
     return " ".join(filter(None, sentences)).replace("|", "\\|")

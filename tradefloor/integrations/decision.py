@@ -193,7 +193,7 @@ def _action(item: Json, fields: JsonObject) -> Action:
     symbol = symbol.strip().removeprefix("$").upper()
     if side == "CANCEL" and (ids := [key for key in unknown if _name(key) in ("id", "order_id")]):
         raise DecisionError(f"CANCEL withdraws all orders in a symbol; leave out {ids[0]}")
-    if side == "HOLD" and _is_number(stop := fields.get("stop_price")) and stop > 0:
+    if side == "HOLD" and _is_number(stop := fields.get("stop_price", 0)) and stop > 0:
         raise DecisionError("HOLD places no stop; send a BUY or a SELL with that stop_price")
     if side in ("HOLD", "CANCEL"):
         return Action(symbol=symbol, side=side)

@@ -26,7 +26,8 @@ class StandIn(Adapter):
         """From `isolated_agent.described`. `options` are the run's own, and prevail."""
         own = dict(described)
         info, budget = AdapterInfo(**own.pop("info")), own.pop("budget")
-        return cls(info, **own | {"budget": budget and Budget(**budget)} | options)
+        own.update({"budget": budget and Budget(**budget), **options})
+        return cls(info, **own)
 
 
 class Bookkeeper:
