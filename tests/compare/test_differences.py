@@ -9,7 +9,7 @@ import tradefloor as tf
 from tests.compare.agents import FIRST, Daily, Doubling, coins, decision, small_battery
 from tradefloor.fingerprint import fingerprint
 from tradefloor.integrations import callable_agent
-from tradefloor.studies.distance import order_distance
+from tradefloor.studies.fingerprints.distance import order_distance
 from tradefloor.trading.orders import Order
 
 BATTERY = small_battery()

@@ -13,7 +13,7 @@ from tests.compare.agents import FIRST, UNIVERSE, Daily, coins, decision
 from tradefloor.core.usage import Usage
 from tradefloor.integrations import callable_agent
 from tradefloor.studies.folder import RunFolder
-from tradefloor.studies.ranking import Ranking
+from tradefloor.studies.rankings.ranking import Ranking
 from tradefloor.studies.runner import verify
 
 SMALL = {"universe": UNIVERSE, "days": 2, "steps_per_day": 1}

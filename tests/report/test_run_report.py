@@ -12,7 +12,7 @@ from tests.report.runs import FIRST, HOSTILE, data, record, scripted
 from tradefloor.cli import app
 from tradefloor.core.errors import TranscriptError
 from tradefloor.report import page, write_report
-from tradefloor.studies.ranking import Ranking
+from tradefloor.studies.rankings.ranking import Ranking
 
 HOLD = tf.StrategySpec.hold()
 

@@ -19,7 +19,7 @@ from tradefloor.core.errors import InputError
 
 if TYPE_CHECKING:
     from tradefloor.recording.limits import Budget
-    from tradefloor.studies.differences import Comparison
+    from tradefloor.studies.fingerprints.differences import Comparison
     from tradefloor.studies.folder import RunFolder
 
 commands = typer.Typer()
@@ -51,9 +51,9 @@ def fingerprint(
     as_json: AsJson = False,
 ) -> None:
     """Run an agent on a fixed battery of markets, and digest what it orders."""
-    from tradefloor.studies import fingerprints
-    from tradefloor.studies.batteries import as_battery
     from tradefloor.studies.entrants import Entrant
+    from tradefloor.studies.fingerprints import fingerprint as fingerprints
+    from tradefloor.studies.fingerprints.batteries import as_battery
 
     markets = as_battery(battery)
     with progress_bar("Fingerprinting", markets.days * repeats) as advance:
@@ -108,10 +108,10 @@ def diff(
     Exits with 0 if they order the same or differ within the old one's noise, 1 if they differ or
     may, and 3 if some of it could not be compared.
     """
-    from tradefloor.studies import probe as probing
-    from tradefloor.studies import versions
-    from tradefloor.studies.differences import compare_behaviours
     from tradefloor.studies.entrants import Entrant
+    from tradefloor.studies.fingerprints import probe as probing
+    from tradefloor.studies.fingerprints import versions
+    from tradefloor.studies.fingerprints.differences import compare_behaviours
     from tradefloor.studies.spread import Spread
 
     if new is not None and probe is None:

@@ -107,7 +107,7 @@ def report_on(folder: "RunFolder") -> str:
 
 def present(finished: "Run", as_json: bool, note: str) -> None:
     """Print a run's results, and exit with the status for ungraded if any episode is."""
-    from tradefloor.studies.ranking import Ranking
+    from tradefloor.studies.rankings.ranking import Ranking
     from tradefloor.trading.scorecard import Scores
 
     # Real bars happened once, so there are no seeds to rank over.

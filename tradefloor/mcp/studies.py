@@ -26,11 +26,11 @@ from tradefloor.mcp.sessions import Sessions
 from tradefloor.realism.record import check, preset_record
 from tradefloor.scenario.model import packaged_scenarios
 from tradefloor.scenario.targets import TARGETS
-from tradefloor.studies.branches import compare
 from tradefloor.studies.evaluation import evaluate
-from tradefloor.studies.ranking import rank
+from tradefloor.studies.rankings.ranking import rank
 from tradefloor.studies.statistics import mean
-from tradefloor.studies.world import World
+from tradefloor.studies.worlds.branches import compare
+from tradefloor.studies.worlds.world import World
 from tradefloor.trading.baselines import versus_buy_and_hold
 
 

@@ -10,7 +10,9 @@ from tradefloor.integrations.prompt import render_payload
 from tradefloor.report.events import shock_events
 from tradefloor.report.page import data_blocks, render_page
 from tradefloor.scenario.model import Shock
-from tradefloor.studies import branches, differences, wording
+from tradefloor.studies import wording
+from tradefloor.studies.fingerprints import differences
+from tradefloor.studies.worlds import branches
 from tradefloor.trading.answer import Answer
 
 

@@ -18,9 +18,9 @@ from tradefloor.studies import wording
 from tradefloor.studies.folder import Run, RunFolder
 from tradefloor.studies.jobs import Progress
 from tradefloor.studies.market import Market, SimulatedMarket, play
-from tradefloor.studies.ranking import Ranking
+from tradefloor.studies.rankings.ranking import Ranking
+from tradefloor.studies.rankings.standings import counts
 from tradefloor.studies.runner import reenact
-from tradefloor.studies.standings import counts
 from tradefloor.studies.statistics import FEWEST_FOR_INTERVAL, mean
 from tradefloor.trading.scorecard import Scorecard
 from tradefloor.trading.strategies import StrategySpec

@@ -9,7 +9,7 @@ from tradefloor.core.canonical import ABSENT, Json, JsonObject, first_difference
 from tradefloor.core.display import Column, Displayable, Table
 from tradefloor.engine.state import UNITS_PER_DOLLAR
 from tradefloor.studies.wording import order_text
-from tradefloor.studies.world_state import TracedFloor
+from tradefloor.studies.worlds.state import TracedFloor
 from tradefloor.trading.answer import NO_ANSWER
 from tradefloor.trading.orders import Order
 

@@ -12,13 +12,13 @@ from tradefloor.core.errors import InputError, shown, unknown
 from tradefloor.core.storage import MOST_STORED_BYTES, load_document, write_whole
 from tradefloor.core.usage import Usage
 from tradefloor.engine.preset import Preset, preset_names
-from tradefloor.studies.checkpoint_arrays import StoredArray, restore_engine, stored_array
-from tradefloor.studies.manifest import Intervention
 from tradefloor.studies.market import SimulatedMarket
 from tradefloor.studies.plan import check_names
 from tradefloor.studies.stored import damage_to
-from tradefloor.studies.world_agents import Resident
-from tradefloor.studies.world_state import Fork, Moment, TracedFloor, WorldState
+from tradefloor.studies.worlds.arrays import StoredArray, restore_engine, stored_array
+from tradefloor.studies.worlds.manifest import Intervention
+from tradefloor.studies.worlds.resident import Resident
+from tradefloor.studies.worlds.state import Fork, Moment, TracedFloor, WorldState
 from tradefloor.trading.answer import Answer
 from tradefloor.trading.observation import Activity
 from tradefloor.trading.strategies import Signal, StrategySpec

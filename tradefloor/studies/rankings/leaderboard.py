@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from tradefloor.core.display import Column, Table
-from tradefloor.studies.standings import Separation, Standing
+from tradefloor.studies.rankings.standings import Separation, Standing
 from tradefloor.studies.statistics import fewest_trials
 from tradefloor.studies.wording import counted, dollars, listed, p_value
 

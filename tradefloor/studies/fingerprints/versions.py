@@ -4,8 +4,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tradefloor.core.errors import InputError, unknown
-from tradefloor.studies.conduct import Behaviour, folder_behaviours, transcript_behaviour
-from tradefloor.studies.fingerprints import LABEL, Fingerprint
+from tradefloor.studies.fingerprints.conduct import (
+    Behaviour,
+    folder_behaviours,
+    transcript_behaviour,
+)
+from tradefloor.studies.fingerprints.fingerprint import LABEL, Fingerprint
 from tradefloor.studies.folder import RunFolder
 
 

@@ -10,8 +10,8 @@ from tradefloor.core.display import Column, Displayable, Table
 from tradefloor.core.errors import InputError
 from tradefloor.recording.mismatch import text_diff
 from tradefloor.studies import wording
-from tradefloor.studies.conduct import Behaviour, Conduct
-from tradefloor.studies.distance import Noise, Samples, noise, order_distance
+from tradefloor.studies.fingerprints.conduct import Behaviour, Conduct
+from tradefloor.studies.fingerprints.distance import Noise, Samples, noise, order_distance
 from tradefloor.studies.statistics import SIGNIFICANCE, mean
 from tradefloor.studies.wording import counted
 from tradefloor.trading.answer import NO_ANSWER, Answer

@@ -14,15 +14,16 @@ from tradefloor.core.errors import InputError, shown, unknown, whole_number
 from tradefloor.engine.draws import check_seed
 from tradefloor.engine.universe import Instrument
 from tradefloor.recording.limits import Budget
-from tradefloor.studies import leaderboard, standings, statistics
+from tradefloor.studies import statistics
 from tradefloor.studies.entrants import as_agent
 from tradefloor.studies.evaluation import simulated_market
 from tradefloor.studies.experiment import MOST_SEEDS
 from tradefloor.studies.folder import Run, RunFolder
 from tradefloor.studies.plan import Plan
+from tradefloor.studies.rankings import leaderboard, standings
+from tradefloor.studies.rankings.standings import Separation, Standing, counts, margins
 from tradefloor.studies.runner import run_plan
 from tradefloor.studies.spread import Spread
-from tradefloor.studies.standings import Separation, Standing, counts, margins
 from tradefloor.trading.scorecard import Scorecard
 from tradefloor.trading.strategies import StrategySpec
 

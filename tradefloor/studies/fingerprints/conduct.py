@@ -17,8 +17,8 @@ from tradefloor.recording.transcript import Transcript
 from tradefloor.studies.folder import RunFolder
 from tradefloor.studies.market import Market
 from tradefloor.studies.order_log import OrderLog, answers_at, order_log, read_answer
+from tradefloor.studies.rankings.standings import counts
 from tradefloor.studies.runner import reenact
-from tradefloor.studies.standings import counts
 from tradefloor.studies.stored import damage_to
 from tradefloor.trading.answer import Answer
 from tradefloor.trading.orders import Order

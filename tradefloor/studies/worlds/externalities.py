@@ -11,10 +11,10 @@ from tradefloor.core.errors import InputError, ProviderError, unknown, whole_num
 from tradefloor.engine.market import MOST_DAYS
 from tradefloor.engine.universe import Instrument, as_universe
 from tradefloor.studies import statistics
-from tradefloor.studies.ranking import distinct_seeds
+from tradefloor.studies.rankings.ranking import distinct_seeds
 from tradefloor.studies.spread import in_threads
 from tradefloor.studies.wording import counted
-from tradefloor.studies.world import World
+from tradefloor.studies.worlds.world import World
 
 _Losses = dict[tuple[str, str], float]  # by who caused the loss and who bore it
 

@@ -9,9 +9,9 @@ from tradefloor.core.canonical import JsonObject
 from tradefloor.core.display import Column, Displayable, Table
 from tradefloor.core.errors import InputError, shown, unknown
 from tradefloor.engine.state import UNITS_PER_DOLLAR
-from tradefloor.studies.branches_divergence import Divergence, divergence
-from tradefloor.studies.world import World
-from tradefloor.studies.world_state import WorldState
+from tradefloor.studies.worlds.divergence import Divergence, divergence
+from tradefloor.studies.worlds.state import WorldState
+from tradefloor.studies.worlds.world import World
 from tradefloor.trading.account import Account
 from tradefloor.trading.scorecard import Scorecard
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from tradefloor.core.canonical import digest
 from tradefloor.core.errors import InputError, shown
-from tradefloor.studies.batteries import DEFAULT_BATTERY, Battery, recipe
-from tradefloor.studies.ranking import distinct_seeds
+from tradefloor.studies.fingerprints.batteries import DEFAULT_BATTERY, Battery, recipe
+from tradefloor.studies.rankings.ranking import distinct_seeds
 
 _SAFE_SALT_BYTES = 16
 

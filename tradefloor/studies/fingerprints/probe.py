@@ -16,9 +16,15 @@ from tradefloor.core.episode import Episode
 from tradefloor.core.errors import InputError, ProviderError, SandboxError, whole_number
 from tradefloor.integrations.adapter import Adapter
 from tradefloor.recording.transcript import Transcript
-from tradefloor.studies.conduct import Behaviour, Conduct, Decision, Retracing, prompt_of
-from tradefloor.studies.differences import Comparison, compare_behaviours
 from tradefloor.studies.entrants import as_agent
+from tradefloor.studies.fingerprints.conduct import (
+    Behaviour,
+    Conduct,
+    Decision,
+    Retracing,
+    prompt_of,
+)
+from tradefloor.studies.fingerprints.differences import Comparison, compare_behaviours
 from tradefloor.studies.market import Played
 from tradefloor.studies.order_log import answers_at, stored_answers
 from tradefloor.studies.plan import Plan

@@ -9,16 +9,23 @@ from typing import Any, Self
 from tradefloor.core.canonical import JsonObject, digest
 from tradefloor.core.display import Column, Table
 from tradefloor.core.errors import InputError, shown, unknown, whole_number
-from tradefloor.studies.batteries import Battery, as_battery
-from tradefloor.studies.conduct import Behaviour, Conduct, Decision, Retracing, market_key, ordered
-from tradefloor.studies.differences import Comparison, caveats, compare_behaviours
 from tradefloor.studies.entrants import as_agent
+from tradefloor.studies.fingerprints.batteries import Battery, as_battery
+from tradefloor.studies.fingerprints.conduct import (
+    Behaviour,
+    Conduct,
+    Decision,
+    Retracing,
+    market_key,
+    ordered,
+)
+from tradefloor.studies.fingerprints.differences import Comparison, caveats, compare_behaviours
+from tradefloor.studies.fingerprints.probe import MOST_REPEATS, agent_prompt, check_graded, probe
 from tradefloor.studies.folder import RunFolder
 from tradefloor.studies.jobs import Progress
 from tradefloor.studies.market import Played
 from tradefloor.studies.order_log import Answers, read_answers, stored_answers
 from tradefloor.studies.plan import Plan
-from tradefloor.studies.probe import MOST_REPEATS, agent_prompt, check_graded, probe
 from tradefloor.studies.runner import run_plan
 from tradefloor.studies.spread import Spread
 from tradefloor.studies.stored import Stored

@@ -15,12 +15,12 @@ from tradefloor.engine.preset import Preset
 from tradefloor.engine.universe import Instrument
 from tradefloor.scenario.model import Scenario, as_scenario
 from tradefloor.scenario.targets import TARGETS
-from tradefloor.studies.checkpoint import read_checkpoint, write_checkpoint
 from tradefloor.studies.evaluation import simulated_market
-from tradefloor.studies.manifest import Intervention, RunManifest
 from tradefloor.studies.plan import check_names
-from tradefloor.studies.world_agents import Resident
-from tradefloor.studies.world_state import Fork, TracedFloor, WorldState
+from tradefloor.studies.worlds.checkpoint import read_checkpoint, write_checkpoint
+from tradefloor.studies.worlds.manifest import Intervention, RunManifest
+from tradefloor.studies.worlds.resident import Resident
+from tradefloor.studies.worlds.state import Fork, TracedFloor, WorldState
 from tradefloor.trading.loop import seated, trade
 from tradefloor.trading.observation import Portfolio
 from tradefloor.trading.scorecard import Scores, score

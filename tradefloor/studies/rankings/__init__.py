@@ -1,0 +1,1 @@
+"""Which agent is best over many markets, and whether that is more than luck."""

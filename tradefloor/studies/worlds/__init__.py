@@ -1,0 +1,1 @@
+"""Experiments that can be run on, changed, forked, saved and reproduced."""
