@@ -75,6 +75,26 @@ def test_recording_with_no_key_stops_the_run(framework, rig, monkeypatch):
         rig.play(rig.agent(mode="record"))
 
 
+@pytest.mark.parametrize(
+    ("kind", "content", "named_as"),
+    [
+        ("text/html", b"<!doctype html><title>Chat</title>", "a web page"),
+        ("application/json", b'{"error": "No such endpoint"}', "No such endpoint"),
+        ("application/json", b"", "an empty response"),
+    ],
+)
+def test_a_200_that_is_no_answer_is_ungraded_and_can_be_tried_again(
+    framework, rig, kind, content, named_as
+):
+    with pytest.MonkeyPatch.context() as patch:
+        response = 200, {"Content-Type": kind}, content
+        patch.setattr(rig.server._server, "respond", lambda *_: response)
+        card = rig.play(rig.agent())
+    assert not card.graded
+    assert named_as in card.failure
+    rig.replay(rig.record(1))
+
+
 @pytest.mark.parametrize("framework", ["openai-agents", "langgraph"])  # PydanticAI's agents cannot
 def test_an_adapter_can_be_sent_to_another_process(framework, rig):
     rig.build = named(framework)

@@ -13,7 +13,7 @@ import requests
 
 from tests.recording.decisions import Seamed, Sleeps, answers, chat, decide, numbered, rows
 from tests.recording.test_wire import body, openai_async, plain_requests, plain_urllib
-from tradefloor.core.errors import ProviderError
+from tradefloor.core.errors import ProviderError, ReplayMiss
 from tradefloor.integrations import Tool, callable_agent, replay_agent
 from tradefloor.recording.calls import Reply, Request
 from tradefloor.recording.failures import MOST_REQUESTS, KeyRefused
@@ -234,3 +234,21 @@ def test_an_error_inside_a_call_is_the_agents_and_is_raised_again_in_replay(path
     assert (live.failure, live.usage.calls) == (None, 2)
     assert decide(Seamed(work, transcript=path)) == [live]
     assert (sent, caught) == ([1], [[("int_parsing", "many")]] * 2)
+
+
+def test_a_web_page_is_no_answer_from_a_model_but_may_be_one_from_a_hook():
+    page = httpx.MockTransport(lambda _: httpx.Response(200, html="<p>Thank you"))
+
+    def post(route):
+        client = httpx.Client(transport=page, base_url="http://127.0.0.1:9")
+        return callable_agent(lambda _: client.post(route, json=body("hi")).text, clock=Sleeps())
+
+    assert "a web page" in decide(post("/chat/completions"))[0].failure
+    assert answers(post("/log")) == ["<p>Thank you"]
+
+
+def test_a_mended_mistake_is_refused_by_its_name(server, path):
+    ask = chat(server)
+    decide(callable_agent(lambda payload: ask(payload).jsno, transcript=path))
+    with pytest.raises(ReplayMiss, match=r"the agent's error changed.*jsno"):
+        decide(callable_agent(ask, transcript=path))

@@ -25,6 +25,7 @@ from tradefloor.core.episode import Episode
 from tradefloor.core.errors import InputError, RunStopped
 from tradefloor.integrations import ReplayMiss, Transcript, callable_agent
 from tradefloor.recording.calls import Reply, Request
+from tradefloor.recording.wire import recorded_calls_only
 from tradefloor.testing.provider import Provider, Turn
 
 
@@ -416,3 +417,32 @@ print(usage(late).input_tokens)
 """
     output = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert output.stdout.split() == ["[]", "100"], output.stderr
+
+
+def swallowed(url, prompt):
+    with suppress(BaseException):
+        openai_chat(url, prompt)
+
+
+def in_a_pool(url, prompt):
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(openai_chat, url, prompt).result()
+
+
+def on_a_loop(url, prompt):
+    asyncio.run(openai_async(url, prompt))
+
+
+@pytest.mark.parametrize("ask", [openai_chat, plain_requests, swallowed, in_a_pool, on_a_loop])
+def test_a_model_call_outside_any_adapter_can_be_forbidden(ask, server):
+    with pytest.raises(RunStopped, match="outside an adapter"), recorded_calls_only():
+        ask(server.url, "hi")
+    assert server.count == 0
+    ask(server.url, "hi")
+    assert server.count == 1
+
+
+def test_forbidding_stray_calls_leaves_adapters_and_fetches_alone(server, path):
+    with recorded_calls_only():
+        assert answers(callable_agent(chat(server), transcript=path)) == ["answer 1"]
+        assert httpx.get(server.url).status_code == 200

@@ -140,12 +140,12 @@ def _use(take: Take, name: str, /, **arguments: Json) -> Json:
 
 def _expect(take: Take, recorded: Attempt, attempt: Attempt, *, has_answered: bool) -> None:
     """Refuse a replayed attempt that differs, naming the earliest cause."""
-    if not has_answered:
-        take.expect("the agent's error", recorded.error, attempt.error or attempt.failure)
+    error = attempt.error or attempt.failure
+    if not has_answered or recorded.answer is None:
+        take.expect("the agent's error", recorded.error, error)
     take.expect_calls()
     take.expect("the answer", recorded.answer, attempt.answer)
-    subject = "the agent's error" if recorded.answer is None else "the post-processing's error"
-    take.expect(subject, recorded.error, attempt.error or attempt.failure)
+    take.expect("the post-processing's error", recorded.error, error)
     take.expect("the post-processing", recorded.processed, attempt.processed)
 
 

@@ -69,7 +69,8 @@ class CallableAdapter(Adapter):
                 take.blame(error)
             raise HiddenPrompt(
                 "a function's prompt cannot be seen unless it sends it over HTTP, so a change "
-                "would replay old answers; give callable_agent(..., instructions=PROMPT)"
+                "would replay old answers; give callable_agent(..., instructions=PROMPT), or "
+                "instructions=inspect.getsource(function) if it calls no model"
                 + (f". The function raised {describe(error)}" if error else "")
             )
         tries = [outcome]

@@ -1,6 +1,8 @@
 """One call between its look-up and its row, and the key that it is filed under."""
 
 import hashlib
+from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 import orjson
@@ -8,11 +10,15 @@ import orjson
 from tradefloor.core.canonical import Json, JsonObject, canonical, digest
 from tradefloor.core.redaction import scrubbed
 from tradefloor.recording.calls import Request
+from tradefloor.recording.failures import Failure
 
 
 @dataclass(eq=False)
 class Exchange:
-    """`row` is None until the call is answered. `trouble` is why it has not been."""
+    """`row` is None until the call is answered. `trouble` is why it has not been.
+
+    `wire_failure` judges the last response that a framework's client received for this call.
+    """
 
     request: Request
     key: str = ""
@@ -21,6 +27,7 @@ class Exchange:
     requests_sent: int = 0
     backoff: float | None = None  # seconds before the next try, once one has failed
     started: float = 0.0
+    wire_failure: Callable[[], Failure | None] | None = None
     _contents: list[bytes] = field(default_factory=list)
     _ids: list[str] = field(default_factory=list)
 
@@ -50,3 +57,7 @@ class Exchange:
 
     def is_retried_by(self, request: Request) -> bool:
         return self.row is None and self.request == request
+
+
+# The call that is being sent, for the wire to know whose response it sees.
+sending: ContextVar[Exchange | None] = ContextVar("sending", default=None)

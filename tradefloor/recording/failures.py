@@ -44,9 +44,16 @@ class KeyRefused(RunStopped):
 class StatusError(Exception):
     """A response at the wire that is a failure and not an answer."""
 
-    def __init__(self, status: int, headers: Mapping[str, str], text: str) -> None:
-        super().__init__(f"HTTP {status}: {text}")
+    def __init__(self, status: int, headers: Mapping[str, str], message: str) -> None:
+        super().__init__(message)
         self.status_code, self.headers = status, headers
+
+
+class NoAnswer(StatusError):
+    """A response that claims success but holds no answer. It counts as a bad gateway's."""
+
+    def __init__(self, instead: str) -> None:
+        super().__init__(502, {}, f"the server sent {instead}; check it and the base URL")
 
 
 def is_transient(status: int) -> bool:

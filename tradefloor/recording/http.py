@@ -13,7 +13,7 @@ import orjson
 from tradefloor.core.canonical import Json, JsonObject
 from tradefloor.core.redaction import is_secret_name, learn_secrets
 from tradefloor.recording.calls import WIRE, Reply, Request
-from tradefloor.recording.failures import StatusError, is_transient
+from tradefloor.recording.failures import NoAnswer, StatusError, is_transient
 
 _CREDENTIAL = re.compile(
     r"(api|access|auth|client|refresh|id|secret|subscription)[_-]?(key|token|secret)"
@@ -23,6 +23,7 @@ _CREDENTIAL = re.compile(
 # In an address these are credentials too, though in a body they may be data.
 _CREDENTIAL_IN_QUERY = re.compile(r"key|token|secret|sig|signature|appid|x-amz-.*", re.IGNORECASE)
 _CONVERSATIONS = ("messages", "input", "contents", "prompt", "inputs")
+_COMPLETIONS = ("/completions", "/responses", "/messages")
 _SYSTEM = ("system", "instructions", "systemInstruction", "system_instruction")
 _ABOUT_THE_CALLER = ("user", "metadata", "prompt_cache_key", "safety_identifier")
 _TOKENS = {
@@ -75,6 +76,7 @@ class Sent:
         self.is_sign_in = "grant_type" in fields  # OAuth: it comes and goes as tokens expire
         self.is_for_model = any(name in fields for name in _CONVERSATIONS)
         path = urlsplit(url).path
+        self._is_for_completion = self.is_for_model and path.endswith(_COMPLETIONS)
         if self.is_for_model:
             # The rest of the path belongs to the endpoint, unless it is what names the model.
             route = path.rpartition("/")[2] if "model" in fields else path
@@ -87,7 +89,12 @@ class Sent:
         """The response as it is stored. One that is a failure and not an answer is raised."""
         status, headers, content = response
         if status == 401 or is_transient(status) or (status >= 400 and self.is_for_model):
-            raise StatusError(status, headers, content.decode(errors="replace"))
+            raise StatusError(status, headers, f"HTTP {status}: {content.decode(errors='replace')}")
+        if status == 200 and self._is_for_completion:  # a mere hook may rightly answer so
+            if "text/html" in headers.get("content-type", ""):
+                raise NoAnswer("a web page")
+            if not content.strip():
+                raise NoAnswer("an empty response")
         stored: JsonObject = {"status": status, "content_type": headers.get("content-type")}
         if "location" in headers:
             _query(headers["location"])
@@ -101,8 +108,8 @@ class Sent:
         documents = _documents(content)
         for document in documents:
             _without_credentials(document)
-            if self.is_for_model and (error := document.get("error")):  # a stream that broke off
-                raise StatusError(502, {}, orjson.dumps(error).decode())
+            if self.is_for_model and (error := document.get("error")):
+                raise NoAnswer(f"the error {orjson.dumps(error).decode()}")
         if self.is_fetch or "location" in stored:
             return Reply(stored, is_model_call=False)
         return _metered(stored, documents)

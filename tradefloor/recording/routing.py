@@ -1,8 +1,9 @@
 """Finding the decision that an HTTP request belongs to, whichever thread sends it."""
 
 import threading
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,8 @@ from tradefloor.recording.take import Take, current_take, under
 
 running: set[Take] = set()  # decisions whose agent is at work now
 
+_guards: set[threading.Event] = set()  # each is set once it has refused a stray call
+
 _UNSET: Any = object()
 _NO_DECISION = (
     "a request came from a thread that was started outside any decision; start the thread inside "
@@ -19,10 +22,30 @@ _NO_DECISION = (
 )
 
 
+class _Stray(BaseException):
+    """No `Exception`, which an SDK would retry and the loop would score as the agent's mistake."""
+
+
+@contextmanager
+def refusing_strays() -> Iterator[None]:
+    """Let no thread send a model call that belongs to no decision."""
+    _guards.add(guard := threading.Event())
+    try:
+        yield
+    finally:
+        _guards.discard(guard)
+        if guard.is_set():
+            raise RunStopped(
+                "a model was called outside an adapter, as from act() or on import, where calls "
+                "are not recorded, replayed or budgeted; move the call into a function of the "
+                "payload, and give that to callable_agent"
+            ) from None
+
+
 def is_of_interest() -> bool:
     """False for a request that is certainly no decision's, and need not even be read."""
     take = current_take.get(_UNSET)
-    return bool(running) if take is _UNSET else take is not None
+    return bool(running or _guards) if take is _UNSET else take is not None
 
 
 def take_of(sent: Sent) -> Take | None:
@@ -32,6 +55,10 @@ def take_of(sent: Sent) -> Take | None:
         return own
     # The thread knows no decision, or only the one that started it and is over.
     takes = list(running)
+    if sent.is_for_model and not takes and (guards := list(_guards)):
+        for guard in guards:
+            guard.set()
+        raise _Stray
     if sent.is_for_model and len(takes) == 1:
         return takes[0]
     if sent.is_for_model and any(take.is_kept for take in takes):

@@ -3,7 +3,8 @@
 import asyncio
 import hashlib
 import threading
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NoReturn, TypeVar
 
@@ -15,7 +16,7 @@ from tradefloor.core.errors import ProviderError, ReplayMiss, RunStopped
 from tradefloor.core.redaction import storable
 from tradefloor.core.usage import Usage
 from tradefloor.recording.calls import FUNCTION, Reply, Request
-from tradefloor.recording.exchange import Exchange
+from tradefloor.recording.exchange import Exchange, sending
 from tradefloor.recording.failures import (
     Failure,
     KeyRefused,
@@ -90,10 +91,8 @@ class Take:
         while exchange.row is None:
             if wait := self.admit(exchange):
                 self.limits.clock.sleep(wait)
-            try:
-                self.record(exchange, under(None, send))
-            except Exception as error:
-                self._recover(exchange, error)
+            with self._trying(exchange):
+                self.record(exchange, send())
         return self.response(exchange)
 
     async def call_async(self, request: Request, send: Callable[[], Awaitable[Reply]]) -> Json:
@@ -101,13 +100,8 @@ class Take:
         while exchange.row is None:
             if wait := self.admit(exchange):
                 await asyncio.to_thread(self.limits.clock.sleep, wait)
-            token = current_take.set(None)
-            try:
+            with self._trying(exchange):
                 self.record(exchange, await send())
-            except Exception as error:
-                self._recover(exchange, error)
-            finally:
-                current_take.reset(token)
         return self.response(exchange)
 
     def begin(self, request: Request) -> Exchange:
@@ -167,12 +161,29 @@ class Take:
             raise restored_error(row["error"])
         return orjson.loads(canonical(row["response"])) if self.is_kept else row["response"]
 
+    @contextmanager
+    def _trying(self, exchange: Exchange) -> Iterator[None]:
+        """One try at a live call. No other seam catches what is sent meanwhile."""
+        take_token, exchange_token = current_take.set(None), sending.set(exchange)
+        try:
+            yield
+        except Exception as error:
+            self._recover(exchange, error)
+        finally:
+            exchange.wire_failure = None
+            sending.reset(exchange_token)
+            current_take.reset(take_token)
+
     def _recover(self, exchange: Exchange, error: Exception) -> None:
         """Record an error that is the agent's own, prepare another try, or else raise."""
         if isinstance(error, RunStopped | Overdue):
             self.blame(error)
         request = exchange.request
-        if (failure := failure_of(error, in_model_call=request.seam != FUNCTION)) is None:
+        failure = failure_of(error, in_model_call=request.seam != FUNCTION)
+        # A client that is sent no answer under a status of 200 may raise anything at all.
+        if failure is None and exchange.wire_failure is not None:
+            failure = exchange.wire_failure()
+        if failure is None:
             self.record(exchange, Reply(None), error=stored_error(error))
             return
         if self.meter.seconds_left() <= 0:

@@ -7,14 +7,16 @@ send, so that a call can be retried, paced and timed. Every other library is lef
 
 import io
 import threading
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from types import ModuleType
 from typing import Any
 
 from tradefloor.core.background import Shared
 from tradefloor.recording.calls import Reply
+from tradefloor.recording.exchange import sending
+from tradefloor.recording.failures import Failure, NoAnswer, StatusError, failure_of
 from tradefloor.recording.http import (
     PLACEHOLDER_TOKEN,
     Response,
@@ -22,7 +24,12 @@ from tradefloor.recording.http import (
     learn_credentials,
     response_of,
 )
-from tradefloor.recording.routing import carry_takes_into_threads, is_of_interest, take_of
+from tradefloor.recording.routing import (
+    carry_takes_into_threads,
+    is_of_interest,
+    refusing_strays,
+    take_of,
+)
 from tradefloor.recording.take import Take, under
 
 _installing = threading.Lock()
@@ -41,6 +48,14 @@ def listen() -> None:
             register_post_import_hook(_wrap_httpx, "httpx2")
             register_post_import_hook(_wrap_requests, "requests")
             _is_installed = True
+
+
+@contextmanager
+def recorded_calls_only() -> Iterator[None]:
+    """Stop the run, before anything is sent, at a model call that no adapter's decision made."""
+    listen()
+    with refusing_strays():
+        yield
 
 
 def _cassette() -> AbstractContextManager[object]:
@@ -76,8 +91,7 @@ class _Caught:
 
     def reply(self, live: Any) -> Reply:
         self.live = live
-        headers = {name.lower(): value for name, value in live.headers.items()}
-        return self.sent.reply(Response(live.status_code, headers, live.content))
+        return self.sent.reply(_response(live))
 
     def within_deadline(self, timeout: Any) -> Any:
         left = max(self.take.meter.seconds_left(), 0.001)
@@ -106,6 +120,29 @@ def _catch(request: Any, read: Callable[[], bytes]) -> _Caught | None:
     return _Caught(take, sent) if take else None
 
 
+def _response(live: Any) -> Response:
+    headers = {name.lower(): value for name, value in live.headers.items()}
+    return Response(live.status_code, headers, live.content)
+
+
+def _overheard(httpx: ModuleType, request: Any, live: Any) -> Any:
+    """A response to a framework's own client. It is looked at only if that client then raises."""
+
+    def failure() -> Failure | None:
+        try:
+            sent = Sent(request.method, str(request.url), request.headers, request.content)
+            sent.reply(_response(live))
+        except NoAnswer as error:
+            return failure_of(error, in_model_call=True)
+        except (StatusError, httpx.StreamError):  # the client has seen to a status, or a stream
+            pass
+        return None
+
+    if (exchange := sending.get()) is not None:
+        exchange.wire_failure = failure
+    return live
+
+
 def _hurried(request: Any, caught: _Caught) -> Any:
     timeouts = request.extensions.get("timeout", {})
     limited = {phase: caught.within_deadline(limit) for phase, limit in timeouts.items()}
@@ -128,7 +165,7 @@ def _httpx_response(httpx: ModuleType, caught: _Caught, recorded: Response | Non
 def _httpx(httpx: ModuleType, handle: Any, _: object, args: Any, kwargs: Any) -> Any:
     request = args[0] if args else kwargs["request"]
     if (caught := _catch(request, request.read)) is None:
-        return handle(request)
+        return _overheard(httpx, request, handle(request))
 
     def send() -> Any:
         response = handle(_hurried(request, caught))
@@ -145,7 +182,7 @@ async def _httpx_async(httpx: ModuleType, handle: Any, _: object, args: Any, kwa
     request = args[0] if args else kwargs["request"]
     content = await request.aread() if is_of_interest() else b""
     if (caught := _catch(request, lambda: content)) is None:
-        return await handle(request)
+        return _overheard(httpx, request, await handle(request))
     if caught.sent.is_sign_in:
         if caught.take.reel.may_record:
             return await handle(request)
