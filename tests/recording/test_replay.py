@@ -286,3 +286,23 @@ def test_an_answer_that_is_not_json_is_the_agents_error(answer, path):
     [live] = decide(whole(lambda _: answer, path))
     assert "cannot be written as JSON" in live.error
     assert decide(whole(never, path)) == [live]
+
+
+@pytest.mark.parametrize("replayer", [lambda path: whole(never, path), replay_agent])
+def test_a_deleted_transcript_is_not_replayed_from_memory(replayer, path):
+    decide(whole(repr, path))
+    agent = replayer(path)
+    path.unlink()
+    with pytest.raises(TranscriptError, match="missing"):
+        decide(agent)
+
+
+def test_a_tilde_is_the_home_folder(path, monkeypatch):
+    monkeypatch.setenv("HOME", str(path.parent))
+    assert answers(whole(repr, f"~/{path.name}")) == answers(replay_agent(path))
+
+
+def test_another_kind_of_file_is_not_called_a_damaged_transcript(path):
+    path.write_text("import tradefloor\n")
+    with pytest.raises(TranscriptError, match=r"is not a tradefloor\.transcript file.*the path$"):
+        whole(repr, path)

@@ -68,6 +68,11 @@ class Journal:
             is_torn = not line.endswith(b"\n") and len(line) < MOST_ROW_BYTES
             if is_torn and b'{"hash":"'.startswith(line[:9].rstrip(b"\0")):
                 return None
+            if self.rows == 0:  # it may be another file altogether, which is not to be cut
+                raise TranscriptError(
+                    f"{self.path} is not a {self._format} file: line {self.line} is not JSON; "
+                    "check the path"
+                ) from None
             raise self.damage("is not JSON") from None
         if self.rows == 0:
             check_format(row, self._format, self._version, self.path)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, Unpack
 
 from tradefloor.core.background import Shared
@@ -136,8 +135,8 @@ class Adapter(ABC):
         self.tools = options.get("tools", False)
         self.postprocess = options.get("postprocess")
         self.limits = _limits(options)
-        self.path = None if path is None else Path(path).resolve()
-        self._transcript = transcript = shared_transcript(self.path) if self.path else None
+        self._transcript = transcript = None if path is None else shared_transcript(path)
+        self.path = transcript.path if transcript else None
         self.mode = _mode(options.get("mode"), transcript)
         learn_environment()
         declared = {"instructions": self.instructions, "every": self.every}

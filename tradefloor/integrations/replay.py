@@ -1,7 +1,6 @@
 """Replay at the depth of answers: no framework is needed and none of the agent's code runs."""
 
 from os import PathLike
-from pathlib import Path
 
 from tradefloor.core.episode import Episode
 from tradefloor.core.version import __version__
@@ -18,7 +17,7 @@ class ReplayAgent:
         self.transcript = transcript
 
     def assign(self, episode: Episode) -> Assignment:
-        header = self.transcript.header | {"tradefloor": __version__}
+        header = self.transcript.existing().header | {"tradefloor": __version__}
         return Assignment(TranscriptReel(self.transcript, header, episode, may_record=False))
 
     def join(self, episode: Episode) -> Trader:
@@ -27,4 +26,4 @@ class ReplayAgent:
 
 def replay_agent(transcript: str | PathLike[str]) -> ReplayAgent:
     """An agent that gives the answers recorded in a transcript."""
-    return ReplayAgent(shared_transcript(Path(transcript).resolve()).existing())
+    return ReplayAgent(shared_transcript(transcript).existing())

@@ -52,6 +52,9 @@ class Transcript:
         return cls(path).existing()
 
     def existing(self) -> "Transcript":
+        """The file as it is now. An adapter in a notebook may outlive the one that it read."""
+        if self._stamp != self._stamp_now():
+            self._refresh()
         if not self.header:
             raise TranscriptError(
                 f"{self.path} is missing or empty; check the path, or record it first"
@@ -271,8 +274,9 @@ class Transcript:
                     self.instruction_sets[used] = self.instruction_sets.get(used, 0) + 1
 
 
-def shared_transcript(path: Path) -> Transcript:
+def shared_transcript(path: str | PathLike[str]) -> Transcript:
     """This process's one view of a file, so that many episodes do not each read it all."""
+    path = Path(path).expanduser().resolve()
     with _sharing:
         if (transcript := _shared.get(path)) is None:
             transcript = _shared[path] = Transcript(path)
