@@ -20,6 +20,7 @@ import pytest
 import requests
 import urllib3
 
+import tradefloor as tf
 from tests.recording.decisions import Seamed, answers, chat, decide, numbered, rows
 from tradefloor.core.episode import Episode
 from tradefloor.core.errors import InputError, RunStopped
@@ -446,3 +447,23 @@ def test_forbidding_stray_calls_leaves_adapters_and_fetches_alone(server, path):
     with recorded_calls_only():
         assert answers(callable_agent(chat(server), transcript=path)) == ["answer 1"]
         assert httpx.get(server.url).status_code == 200
+
+
+@pytest.mark.parametrize("ask", [openai_chat, openai_async, in_a_pool])
+def test_a_native_agents_model_call_is_a_stray(ask, server):
+    class Native:
+        def act(self, obs):
+            return ask(server.url, "hi")
+
+    with pytest.raises(RunStopped, match="outside an adapter"), recorded_calls_only():
+        tf.evaluate({"mine": Native()}, seed=1, universe=tf.Universe.random(2, seed=1), days=1)
+    assert server.count == 0
+
+
+def test_a_seams_call_is_no_stray_even_from_a_pool(server, path):
+    def work(take, task):
+        return take.call(Request("own", {}, []), lambda: Reply(in_a_pool(server.url, "hi")))
+
+    with recorded_calls_only():
+        decide(Seamed(work, transcript=path))
+    assert server.count == len(rows(path, "call")) == 1

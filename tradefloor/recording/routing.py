@@ -4,10 +4,12 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from functools import partial
 from typing import Any
 
 from tradefloor.core.errors import ReplayMiss, RunStopped
+from tradefloor.recording.exchange import sending
 from tradefloor.recording.http import Sent
 from tradefloor.recording.take import Take, current_take, under
 
@@ -45,20 +47,27 @@ def refusing_strays() -> Iterator[None]:
 def is_of_interest() -> bool:
     """False for a request that is certainly no decision's, and need not even be read."""
     take = current_take.get(_UNSET)
-    return bool(running or _guards) if take is _UNSET else take is not None
+    return _is_stray(take) or (bool(running) if take is _UNSET else take is not None)
+
+
+def _is_stray(take: Take | None) -> bool:
+    """Whether a model call from here is forbidden. A native agent acts with a take of None."""
+    if not _guards:
+        return False
+    return not running if take is _UNSET else take is None and sending.get() is None
 
 
 def take_of(sent: Sent) -> Take | None:
     """The decision to record a request under, or None to let it pass."""
     own = current_take.get(_UNSET)
+    if sent.is_for_model and _is_stray(own):
+        for guard in list(_guards):
+            guard.set()
+        raise _Stray
     if own is None or (own is not _UNSET and (not own.is_over or own.failure)):
         return own
     # The thread knows no decision, or only the one that started it and is over.
     takes = list(running)
-    if sent.is_for_model and not takes and (guards := list(_guards)):
-        for guard in guards:
-            guard.set()
-        raise _Stray
     if sent.is_for_model and len(takes) == 1:
         return takes[0]
     if sent.is_for_model and any(take.is_kept for take in takes):
@@ -89,5 +98,7 @@ def _start(start: Any, thread: Any, args: tuple[Any, ...], kwargs: dict[str, Any
 def _submit(submit: Any, pool: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if (take := current_take.get(_UNSET)) is _UNSET:
         return submit(*args, **kwargs)
+    if sending.get() is not None:  # a client's own work, on a call that is caught already
+        return submit(copy_context().run, *args, **kwargs)
     # The work carries the decision. A pool's thread must not, since it will serve others.
     return under(None, submit, under, take, *args, **kwargs)
