@@ -171,3 +171,11 @@ def test_a_damaged_export_gives_bars_or_an_input_error(tmp_path_factory, text, d
     except InputError:
         return
     assert (np.diff(bars.times).astype(int) > 0).all()
+
+
+@pytest.mark.parametrize("clocks", [("0930", "1600"), ("930", "1600"), ("93000", "160000")])
+def test_times_in_digits_are_read_with_or_without_seconds(tmp_path, clocks):
+    rows = [f"20240102,{clock},1,1,1,1" for clock in clocks]
+    (tmp_path / "A.csv").write_text("\n".join(["date,time,open,high,low,close", *rows]))
+    times = read_bars([tmp_path / "A.csv"]).times.astype(str).tolist()
+    assert times == ["2024-01-02T09:30:00", "2024-01-02T16:00:00"]

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -6,9 +7,11 @@ import tradefloor as tf
 from tests.backtest.samples import FREE, daily, events, write
 from tests.backtest.test_command import command
 from tests.commands import tradefloor
+from tests.report import runs
 from tradefloor.engine.state import UNITS_PER_DOLLAR
 from tradefloor.integrations import callable_agent
-from tradefloor.studies import walkthrough
+from tradefloor.report import trails, walkthrough
+from tradefloor.testing.provider import Provider
 from tradefloor.trading import ledger
 
 ROWS = daily(*[(100 + day,) * 4 for day in range(4)])
@@ -50,7 +53,7 @@ def test_a_folder_and_a_transcript_are_listed(run):
     assert command("show", str(run)).splitlines()[:2] == ["bold on bars", "hold on bars"]
     transcript = str(run / "transcripts/bold/bars.0.jsonl")
     assert "callable: 3 decisions, 3 model calls" in command("show", transcript)
-    assert '"price":102.0' in command("show", transcript, "--day", "2")
+    assert "price=102.0" in command("show", transcript, "--day", "2")
     [decision] = json.loads(command("show", transcript, "--day", "2", "--json"))["decisions"]
     assert decision["answer"] == decide(None)
 
@@ -78,5 +81,23 @@ def test_it_imports_neither_the_engine_nor_a_framework(run):
 
 
 def test_the_constants_that_it_repeats_are_the_real_ones():
-    repeated = walkthrough.LEDGER_FORMAT, walkthrough.LEDGER_VERSION, walkthrough.UNITS_PER_DOLLAR
+    repeated = trails.LEDGER_FORMAT, trails.LEDGER_VERSION, walkthrough.UNITS_PER_DOLLAR
     assert repeated == (ledger.FORMAT, ledger.VERSION, UNITS_PER_DOLLAR)
+
+
+def test_a_tools_call_and_result_are_read_out_once_whatever_the_client(tmp_path):
+    with Provider(runs.researching_model) as provider:
+        runs.record(tmp_path, runs.client_agents(provider), seeds=[1], days=1)
+    for agent in ("openai", "anthropic"):
+        shown = command("show", str(tmp_path), "--day", "0", "--agent", agent)
+        labels = re.findall(r"^  (\w+)", shown, re.MULTILINE)
+        assert " ".join(labels[3:10]) == "prompt sent call tool result call answer"
+        assert f"tool      research symbol={runs.FIRST}\n  result    Analysts rate" in shown
+
+
+def test_a_desk_folder_is_answered_with_where_its_transcripts_are(tmp_path):
+    command("desk", "run", "--agent", "rules", "--case", "clean_records", "--out", str(tmp_path))
+    with pytest.raises(tf.InputError, match="A desk run has one for each case"):
+        command("show", str(tmp_path))
+    shown = command("show", str(tmp_path / "transcripts/clean_records.jsonl"), "--day", "0")
+    assert "tool      read_reports page=1" in shown

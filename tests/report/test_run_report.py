@@ -10,9 +10,11 @@ import tradefloor as tf
 from tests.report import runs
 from tests.report.runs import FIRST, HOSTILE, data, record, scripted
 from tradefloor.cli import app
+from tradefloor.cli.output import open_folder
 from tradefloor.core.errors import TranscriptError
 from tradefloor.report import page, write_report
 from tradefloor.studies.rankings.ranking import Ranking
+from tradefloor.studies.wording import dollars
 
 HOLD = tf.StrategySpec.hold()
 
@@ -166,3 +168,11 @@ def test_the_command_also_rebuilds_a_desk_runs_report(tmp_path):
     runner.invoke(app, ["desk", "run", "--agent", "rules", "--out", str(tmp_path / "desk")])
     runner.invoke(app, ["report", str(tmp_path / "desk"), "--out", str(again)])
     assert again.read_bytes() == (tmp_path / "desk" / "report.html").read_bytes()
+
+
+def test_a_backtests_verdict_gives_the_scores_and_asks_for_no_seeds(tmp_path):
+    page = write_report(folder := runs.backtest(tmp_path)).read_text()
+    prose = re.sub(r"<(script|style).*?</\1>", "", page, flags=re.DOTALL)
+    assert "seed" not in prose.lower()
+    for card in open_folder(folder).load().scorecards:
+        assert f"{card.name} made {dollars(card.pnl)}" in prose

@@ -114,14 +114,16 @@ def _rows(table: Table, ticker: str, order: DateOrder | None, decimal: DecimalMa
 def _time_texts(table: Table, date: int, time: int | None) -> list[str]:
     if time is None:
         return table.texts(date)
-    clocks = {text: _with_colons(text) for text in set(table.texts(time))}
+    written = set(table.texts(time))
+    width = 6 if max(map(len, written)) > 4 else 4
+    clocks = {text: _with_colons(text, width) for text in written}
     pairs = zip(table.texts(date), table.texts(time), strict=True)
     return [f"{day} {clocks[clock]}".strip() for day, clock in pairs]
 
 
-def _with_colons(clock: str) -> str:
-    """Stooq writes 09:30:00 as 093000, which a spreadsheet shortens to 93000."""
-    digits = clock.zfill(6)
+def _with_colons(clock: str, width: int) -> str:
+    """Vendors write 09:30 as 093000 or 0930, and a spreadsheet drops the leading zero."""
+    digits = clock.zfill(width).ljust(6, "0")
     return f"{digits[:2]}:{digits[2:4]}:{digits[4:]}" if clock.isdigit() else clock
 
 

@@ -84,7 +84,7 @@ def _date(name: str, value: str | date) -> np.datetime64:
 def _masked(bars: Bars) -> tuple[Bars, JsonObject]:
     """A price gives a company away as its ticker does, so every name starts at the same one."""
     bars, real = bars.aliased()
-    lots = MASKED_PRICE / bars.first_closes()
+    lots = np.nan_to_num(MASKED_PRICE / bars.first_closes(), nan=1.0)  # it may list after `end`
     sources = {
         alias: {"ticker": ticker, "lot": lot}
         for (alias, ticker), lot in zip(real.items(), lots.tolist(), strict=True)

@@ -103,7 +103,7 @@ def paper(
 ) -> None:
     """Trade on bars read from standard input as JSON Lines. No broker and no money is involved."""
     from tradefloor.backtest import run
-    from tradefloor.studies.walkthrough import ledger_lines
+    from tradefloor.report.walkthrough import ledger_lines
 
     def announce(row: JsonObject) -> None:
         for line in ledger_lines([row]):

@@ -37,13 +37,13 @@ def show(
             print(printable("\n".join(lines)))
     except TradefloorError:
         raise
-    except (AttributeError, LookupError, TypeError, ValueError, ZeroDivisionError) as error:
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged ({error!r}); restore it from a copy") from None
 
 
 def _transcript(path: Path, day: int | None) -> Shown:
     from tradefloor.recording.transcript import Transcript
-    from tradefloor.studies.walkthrough import transcript_day, transcript_summary
+    from tradefloor.report.walkthrough import transcript_day, transcript_summary
 
     transcript = Transcript.load(path)
     decisions = [row for row in transcript.decisions.values() if day in (None, row["day"])]
@@ -59,7 +59,8 @@ def _folder(
     path: Path, day: int | None, agent: str | None, market: str | None, repeat: int
 ) -> Shown:
     from tradefloor.recording.transcript import Transcript
-    from tradefloor.studies.walkthrough import chosen, ledger_lines, trails
+    from tradefloor.report.trails import chosen, trails
+    from tradefloor.report.walkthrough import ledger_lines
 
     if day is None:
         listed = trails(path)

@@ -45,6 +45,7 @@ class DeskFolder:
         if (self.path / "manifest.json").exists():
             raise InputError(f"{self.path} holds a market run; give another folder with --out")
         if not is_desk_run(self.path):
+            self._files.check_usable()
             self._save(Manifest(agent, selection, None))
         elif (old := self.manifest().selection) != selection:
             digests = {case.digest for case in cases}

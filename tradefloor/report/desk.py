@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 
-from tradefloor.core.canonical import Json, JsonObject, canonical
+from tradefloor.core.canonical import JsonObject
 from tradefloor.core.display import Column, Table
 from tradefloor.core.storage import write_whole
 from tradefloor.desk.grading import examine
 from tradefloor.desk.records import DIFFICULTIES, TASK_VERSION, Case, as_row
 from tradefloor.desk.results import CaseResult, DeskRun
+from tradefloor.report.messages import as_text
 from tradefloor.report.page import data_blocks, render_page
 
 
@@ -80,8 +81,8 @@ def _detail(result: CaseResult) -> JsonObject:
     calls = [
         {
             "name": use["name"],
-            "arguments": ", ".join(f"{k}={_text(v)}" for k, v in use["arguments"].items()),
-            "result": _text(use["result"]),
+            "arguments": ", ".join(f"{k}={as_text(v)}" for k, v in use["arguments"].items()),
+            "result": as_text(use["result"]),
             "refused": "error" in use["result"],
         }
         for use in result.attempt.tools
@@ -93,12 +94,8 @@ def _detail(result: CaseResult) -> JsonObject:
         "problems": [reason.detail for reason in result.reasons],
         "failure": result.attempt.failure,
         "closing": closing and closing._asdict(),
-        "answer": answer if answer is None or isinstance(answer, str) else _text(answer),
+        "answer": None if answer is None else as_text(answer),
         "calls": calls,
         "orders": orders,
         "ledger": ledger,
     }
-
-
-def _text(value: Json) -> str:
-    return canonical(value).decode()

@@ -8,7 +8,9 @@ from tradefloor.core.canonical import Json, JsonObject, canonical
 from tradefloor.engine.state import PRICE_FACTORS, TICKS_PER_DAY, UNITS_PER_DOLLAR, Floats
 from tradefloor.integrations.prompt import render_payload
 from tradefloor.recording.transcript import Transcript
+from tradefloor.report.messages import exchanges
 from tradefloor.studies.folder import Result, RunFolder
+from tradefloor.studies.unfilled import unfilled_shares
 from tradefloor.trading.account import Account
 from tradefloor.trading.floor import Floor
 from tradefloor.trading.orders import Fill, Ticket
@@ -102,7 +104,7 @@ class Sitting:
         for ticket in account.activity.tickets:
             tickets[bisect_right(steps, ticket.step) - 1].append(ticket)
         recorded = {step: row for (_, step), row in transcript.decisions.items()}
-        decisions = []
+        decisions, unfilled = [], unfilled_shares(account.activity)
         for row, own in zip(rows, tickets, strict=True):
             answer, step = row["answer"], row["step"]
             decision = {"day": row["day"], "step": step, "orders": list(map(_order, own))}
@@ -110,6 +112,8 @@ class Sitting:
             self.problems += bool(trouble) or any(ticket.reason for ticket in own)
             if "said" in answer and not trouble:
                 decision["rationale"] = answer["said"]
+            if short := [[t.id, unfilled[t.id]] for t in own if t.id in unfilled]:
+                decision["unfilled"] = short
             if step not in account.answers:
                 decision["is_brokers"] = True
             if step in recorded:
@@ -130,16 +134,16 @@ class Sitting:
 
     def _exchange(self, row: JsonObject, transcript: Transcript) -> JsonObject:
         """The prompt, the calls in the order that they ended, and the answer."""
-        used = set(row["calls"])
+        place = self._pool.place
         calls = [
             {field: call.get(field) for field in ("seam", "model", "usage", "response", "error")}
             | {
-                "instructions": self._pool.place(request.instructions),
-                "conversation": [self._pool.place(message) for message in request.conversation],
+                "instructions": place(request.instructions),
+                "conversation": list(map(place, request.conversation)),
+                "sent": [place(list(block[:-1])) for block in sent],
+                "reply": [place(list(block[:-1])) for block in reply],
             }
-            for call in transcript.calls_of(row["episode"], row["step"])
-            if call["key"] in used
-            for request in [transcript.request_of(call)]
+            for call, request, sent, reply in exchanges(transcript, row)
         ]
         kept = {field: row[field] for field in ("answer", "processed", "tools") if field in row}
         return kept | {"shown": render_payload(row["payload"]), "calls": calls}

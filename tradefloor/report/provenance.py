@@ -47,7 +47,7 @@ def _details(run: Run, manifest: JsonObject) -> Iterator[tuple[str, object]]:
     yield "Recorded by", f"tradefloor {manifest.get('tradefloor')}"
     # The manifest holds the last hash of every ledger and transcript, so this covers them all.
     yield "Manifest digest", digest(manifest)
-    for market in (manifest["markets"][name] for name in run.markets):
+    for market in (market.as_dict() for market in run.markets.values()):
         yield "Seeds", market.get("seed")
         yield "Preset", "preset" in market and f"{market['preset']} {market['preset_digest']}"
         yield "Bars", "bars" in market and "{first} to {last}, {bars}".format_map(market)

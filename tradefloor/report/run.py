@@ -22,13 +22,14 @@ from tradefloor.studies.rankings.ranking import Ranking
 from tradefloor.studies.rankings.standings import counts
 from tradefloor.studies.runner import reenact
 from tradefloor.studies.statistics import FEWEST_FOR_INTERVAL, mean
+from tradefloor.studies.unfilled import unfilled_by_agent, unfilled_notes
 from tradefloor.trading.scorecard import Scorecard
 from tradefloor.trading.strategies import StrategySpec
 
 REPORT_NAME = "report.html"
 _STYLES = ("charts.css", "run.css")
 _SCRIPTS = (
-    *("format.js", "charts.js", "conversation.js", "record.js", "overview.js", "agent.js"),
+    *("format.js", "charts.js", "record.js", "overview.js", "agent.js"),
     *("search.js", "decision.js", "inspector.js", "run.js"),
 )
 
@@ -49,13 +50,16 @@ def write_report(
     ranking = Ranking.of(run)
     reading = _Reading(run, folder, ranking)
     data = data_blocks(reading.documents(on_close))
+    has_seeds = run.scorecards[0].seed is not None
     page = render_page(
         "run.html",
         styles=_STYLES,
         scripts=_SCRIPTS,
         data=data,
         facts=run_facts(run),
-        verdict=headline(ranking.verdict),
+        verdict=headline(ranking.verdict if has_seeds else _verdict_on_bars(ranking)),
+        has_seeds=has_seeds,
+        unfilled=list(unfilled_notes(reading.unfilled)),
         ranking=ranking,
         position=_pnl_scale(ranking),
         lone_results=_lone_results(ranking),
@@ -69,11 +73,12 @@ def write_report(
 
 
 class _Reading:
-    """One pass over a run's record. `index` and `makers` are complete once `documents` ends."""
+    """One pass over a run's record. Its public fields are complete once `documents` ends."""
 
     def __init__(self, run: Run, folder: RunFolder, ranking: Ranking) -> None:
         self.index: list[JsonObject] = []
         self.makers: list[tuple[str, str]] = []
+        self.unfilled: dict[str, list[int]] = {}
         self._run, self._folder, self._benchmark = run, folder, ranking.benchmark
         self._agents = [line.agent for line in ranking.standings]
         self._has_repeats = any(result.job.repeat for result in run.results)
@@ -91,6 +96,8 @@ class _Reading:
             sitting = Sitting(self._folder)
             for result, played in group:
                 sitting.add(result, played.floor)
+                for label, shares in unfilled_by_agent(played).items():
+                    self.unfilled.setdefault(label, []).extend(shares)
             content = sitting.as_dict()
             content["benchmark"] = self._buy_and_hold(name)
             content["events"] = _events(self._run.markets[name], content["days"])
@@ -150,6 +157,19 @@ class _Reading:
             for cards in self._counted.values()
         )
         return _mean_curve([_mean_curve(curves) for curves in repeats if curves])
+
+
+def _verdict_on_bars(ranking: Ranking) -> str:
+    """Real prices happened once, so there is no test to apply and no seed to add."""
+    results = [
+        f"{line.agent} made {wording.dollars(line.pnl)}"
+        for line in ranking.standings
+        if line.place and line.pnl is not None
+    ]
+    if not results:
+        return ranking.verdict
+    rival = f", and {results[1]}" if results[1:] else ""
+    return f"{results[0]}{rival}. Real prices happened once, so this cannot tell skill from luck."
 
 
 def _events(market: Market, days: int) -> list[JsonObject]:

@@ -4,6 +4,9 @@ const MOST_ROWS = 200;
 const MOST_MOVES = 3;
 const MOST_FACTORS = 3;
 
+const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2) ?? "");
+const asLine = (value) => (typeof value === "string" ? value : JSON.stringify(value) ?? "");
+
 /** Text with each match of the search marked. */
 function marked(text) {
   const pattern = searchPattern(address().q);
@@ -34,6 +37,7 @@ function summaryOf(decision) {
     ...tally((n) => plural(n, "cancel"), (order) => order.kind === "cancel"),
     ...tally((n) => `${n} clipped`, (order) => order.verdict === "clipped"),
     ...tally((n) => `${n} refused`, (order) => order.verdict === "refused"),
+    ...(decision.unfilled ? [`${decision.unfilled.length} not filled in full`] : []),
   ];
   return [
     h("p.gist", {}, decision.is_brokers && "Ruined, so the broker closes out: ", parts.join(", ") || "No orders"),
@@ -59,10 +63,11 @@ function usageLine({ input_tokens: input, output_tokens: output, cost_usd: cost,
 }
 
 function callView(call, number, pool, answer) {
-  const { sent, reply } = readCall(call, pool);
+  const [sent, reply] = [call.sent, call.reply].map((places) => named(["kind", "text", "role", "name"], places.map((place) => pool[place])));
   const instructions = pool[call.instructions];
   const { system, ...settings } = instructions;
   const isAnswered = (block) => block.kind === "call" || block.role === "assistant";
+  const isTheAnswer = (block) => block.kind === "text" && (block.text === answer || (block.role === "returned" && asLine(call.response) === asLine(answer)));
   const results = sent.slice(sent.findLastIndex(isAnswered) + 1).filter((block) => block.kind === "result");
   const stored = () => verbatim({ seam: call.seam, instructions, conversation: call.conversation.map((place) => pool[place]), response: call.response });
   return [
@@ -70,10 +75,10 @@ function callView(call, number, pool, answer) {
     h("div.model-call", {},
       h("p.call-head", {}, h("strong", {}, `Call ${number + 1}`), " ", call.model ?? call.seam),
       note(usageLine(call.usage)),
-      reply.map((block) => (block.kind === "text" && block.text === answer ? note("It replied with the answer below.") : blockView(block))),
+      reply.map((block) => (isTheAnswer(block) ? note("It replied with the answer below.") : blockView(block))),
       call.error && h("p.alert", {}, marked(`${call.error.name}: ${call.error.message}`)),
       h("div.folds", {},
-        fold("Request", () => [blocksOf(system, "system").map(blockView), sent.map(blockView), blockView({ kind: "text", role: "settings and tools", text: asText(settings) })]),
+        fold("Request", () => [sent.map(blockView), blockView({ kind: "text", role: "settings and tools", text: asText(settings) })]),
         fold("As stored", stored))),
   ];
 }
@@ -82,7 +87,7 @@ function callsSection({ pool }, { calls = [], tools = [], answer }) {
   const used = () => tools.map(({ name, arguments: given, result }) =>
     [blockView({ kind: "call", name, text: asLine(given) }), blockView({ kind: "result", name, text: asLine(result) })]);
   return section("calls", "Model and tool calls",
-    calls.length ? calls.map((call, number) => callView(call, number, pool, asText(answer))) : note("None."),
+    calls.length ? calls.map((call, number) => callView(call, number, pool, answer)) : note("None."),
     tools.length > 0 && fold(`${plural(tools.length, "use")} of the market's tools`, used));
 }
 
@@ -94,13 +99,16 @@ function answerSection(decision) {
 
 const side = (quantity) => h(`span.nowrap.${tone(quantity)}`, {}, quantity > 0 ? "▲ " : "▼ ", count(Math.abs(quantity)));
 
-function ordersSection({ orders }) {
+function ordersSection({ orders, unfilled = [] }) {
+  const left = new Map(unfilled);
   const terms = (order) => order.prices ? Object.entries(order.prices).map(([field, value]) => `${words(field.replace("_price", ""))} ${price(value)}`).join(", ") : order.kind;
   const verdict = (order) => h(order.reason ? "span.badge.bad" : "span.note", {}, order.verdict === "clipped" ? `clipped to ${count(Math.abs(order.accepted))}` : order.verdict);
   const rows = orders.map((order) => [marked(shortened(order.ticker, 24)), order.quantity ? side(order.quantity) : "", terms(order), verdict(order)]);
   return section("orders", "Orders",
     rows.length ? longTable(["Name", "#Shares", "Terms", "#Verdict"], rows) : note("None."),
-    orders.filter((order) => order.reason).slice(0, MOST_ROWS).map((order) => h("p.alert", {}, marked(`${order.ticker}: ${order.reason}`))));
+    orders.filter((order) => order.reason).slice(0, MOST_ROWS).map((order) => h("p.alert", {}, marked(`${order.ticker}: ${order.reason}`))),
+    orders.filter((order) => left.has(order.id)).slice(0, MOST_ROWS).map((order) =>
+      note(`${order.ticker}: ${count(left.get(order.id))} of ${count(Math.abs(order.accepted))} shares were never filled`)));
 }
 
 function fillsSection(sitting, own, earlier) {

@@ -1,90 +1,47 @@
 """Ledgers and transcripts put into words. It only reads files, and so starts quickly."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import takewhile
-from pathlib import Path
 from textwrap import indent
-from typing import NamedTuple
 
-from tradefloor.core.canonical import Json, JsonObject, canonical
-from tradefloor.core.errors import InputError, unknown
-from tradefloor.core.journal import Journal
+from tradefloor.core.canonical import Json, JsonObject
+from tradefloor.integrations.prompt import render_payload
 from tradefloor.recording.transcript import Transcript
+from tradefloor.report.messages import Block, Exchange, as_text, exchanges, parsed
 
-# As in trading.ledger and engine.state, which cannot be imported without numba.
-LEDGER_FORMAT, LEDGER_VERSION, UNITS_PER_DOLLAR = "tradefloor.ledger", 1, 10_000
+UNITS_PER_DOLLAR = 10_000  # as in engine.state, which cannot be imported without NumPy
 
 _MOST_LISTED, _LONGEST_SUMMARY = 20, 100
 _ORDER_PRICES = ("limit_price", "stop_price", "take_profit", "stop_loss")
-
-
-class Trail(NamedTuple):
-    """One agent's part in one ledger of a run folder."""
-
-    market: str
-    repeat: int
-    agent: str
-    ledger: Path
-    transcript: Path | None
-
-    def __str__(self) -> str:
-        return f"{self.agent} on {self.market}" + (f", repeat {self.repeat}" if self.repeat else "")
-
-    def rows(self, day: int) -> list[JsonObject]:
-        """The day's rows. Every row up to them is checked against the chain."""
-        rows = takewhile(lambda row: row.get("day", day) <= day, _ledger_rows(self.ledger))
-        return [row for row in rows if row.get("day") == day and row["agent"] == self.agent]
-
-
-def trails(folder: Path) -> list[Trail]:
-    """Every episode of a folder, finished or not."""
-    ledgers = {
-        path.with_suffix(".jsonl"): path
-        for pattern in ("*.jsonl", "*.part")
-        for path in folder.glob(f"ledgers/**/{pattern}")
-    }
-    if (live := folder / "live.jsonl").exists():
-        ledgers = {Path("paper.0.jsonl"): live}
-    found = []
-    for name, path in ledgers.items():
-        market, _, repeat = name.stem.rpartition(".")
-        header = next(_ledger_rows(_inside(folder, path)), {})
-        for agent in header.get("agents", ()):
-            transcript = _inside(folder, folder / "transcripts" / agent / name.name)
-            recorded = transcript if transcript.exists() else None
-            found.append(Trail(market, int(repeat), agent, path, recorded))
-    if not found:
-        raise InputError(f"{folder} has no ledgers; give a run folder or a transcript")
-    return sorted(found, key=lambda trail: (len(trail.market), *trail[:3]))
-
-
-def chosen(listed: list[Trail], agent: str | None, market: str | None, repeat: int) -> list[Trail]:
-    """The trails on one market, which is the first unless another is named."""
-    wanted = {"agent": agent, "market": market or listed[0].market, "repeat": repeat}
-    for field, value in wanted.items():
-        known = dict.fromkeys(getattr(trail, field) for trail in listed)
-        if value is not None and value not in known:
-            raise InputError(unknown(field, value, map(str, known)))
-        listed = [trail for trail in listed if value in (None, getattr(trail, field))]
-    return listed
+_SPEAKERS = {"system": "prompt", "user": "sent"}
 
 
 def ledger_lines(rows: Iterable[JsonObject], transcript: Transcript | None = None) -> Iterator[str]:
     """From what the agent saw, through the risk checks, to its fills and its worth at the close."""
     recorded = {row["step"]: row for row in transcript.decisions.values()} if transcript else {}
+    unfilled: dict[tuple[int, str, bool], int] = {}  # the shares of the day's market orders
     for row in rows:
         match row["type"]:
             case "decision":
                 yield f"Day {row['day']}, step {row['step']}"
                 yield from _observation_lines(row["observation"])
                 if transcript and row["step"] in recorded:
-                    yield from _call_lines(transcript, recorded[row["step"]])
+                    yield from _decision_lines(transcript, recorded[row["step"]])
                 for field in ("said", "error", "failure"):
                     yield from _entry(field, row["answer"].get(field))
                 yield from _entry("orders", "\n".join(map(_check, row["checks"])) or "none")
+                for check in row["checks"]:
+                    if not check.keys() & {"limit_price", "stop_price"}:
+                        shares = check["accepted"]
+                        unfilled[check["id"], check["ticker"], shares > 0] = shares
             case "fill":
                 yield from _entry("filled", _fill(row))
+                if (order := (row["order_id"], row["ticker"], row["quantity"] > 0)) in unfilled:
+                    unfilled[order] -= row["quantity"]
             case "close":
+                for (number, ticker, _), shares in unfilled.items():
+                    yield from _entry("unfilled", shares and f"#{number} {_trade(shares)} {ticker}")
+                unfilled.clear()
                 date = f" ({row['date']})" if "date" in row else ""
                 cash, worth = _dollars(row["cash"]), _dollars(row["net_worth"])
                 yield f"Close of day {row['day']}{date}: cash {cash}, net worth {worth}"
@@ -101,7 +58,8 @@ def transcript_summary(transcript: Transcript) -> Iterator[str]:
     for title, decisions in _by_episode(transcript, None):
         yield f"\n{title}"
         for row in decisions:
-            gist = " ".join(_text(row.get("failure") or row.get("error") or row["answer"]).split())
+            said = row.get("failure") or row.get("error") or row["answer"]
+            gist = " ".join(_readable(said).split())
             cut = gist[:_LONGEST_SUMMARY] + "..." * (len(gist) > _LONGEST_SUMMARY)
             yield f"  day {row['day']}, step {row['step']}: {cut}"
 
@@ -112,8 +70,7 @@ def transcript_day(transcript: Transcript, day: int) -> Iterator[str]:
         yield title
         for row in decisions:
             yield f"Day {day}, step {row['step']}"
-            yield from _entry("payload", row["payload"])
-            yield from _call_lines(transcript, row)
+            yield from _decision_lines(transcript, row)
             for field in ("processed", "error", "failure", "orders", "outcome"):
                 yield from _entry(field, row.get(field))
 
@@ -132,26 +89,60 @@ def _by_episode(transcript: Transcript, day: int | None) -> Iterator[tuple[str, 
         yield ", ".join([f"Episode {episode_id[:8]}", *named]), rows
 
 
-def _call_lines(transcript: Transcript, decision: JsonObject) -> Iterator[str]:
-    """Each model call, less what an earlier one already sent, then the tools and the answer."""
-    shown: list[Json] = []
-    for call in transcript.calls_of(decision["episode"], decision["step"]):
-        request = transcript.request_of(call)
-        parts = [("prompt", request.instructions.get("system"))]
-        for label, part in parts + [("sent", message) for message in request.conversation]:
-            if part not in shown:
-                shown.append(part)
-                yield from _entry(label, part)
-        usage = "{input_tokens:,} tokens in, {output_tokens:,} out, {seconds} s".format(
-            **call["usage"]
-        )
-        outcome = call["error"]["message"] if "error" in call else usage
-        yield from _entry("call", f"{call['model'] or call['seam']}: {outcome}")
+def _decision_lines(transcript: Transcript, decision: JsonObject) -> Iterator[str]:
+    """The payload, each call less what an earlier one already said, the tools and the answer."""
+    calls, payload = list(exchanges(transcript, decision)), decision["payload"]
+    figures = render_payload(payload).rpartition("\n\n")[0] if "assets" in payload else None
+    if not any(figures and figures in block.text for call in calls for block in call.sent):
+        yield from _entry("payload", payload)
+    said = Counter({("text", as_text(payload)): 1})
+    results: Counter[str | None] = Counter()
+    for call in calls:
+        for block in _unsaid(call.sent, said):
+            results[block.name] += block.kind == "result"
+            yield from _block_lines(block)
+        yield from _entry("call", _usage(call))
+        for block in call.reply:
+            said[_gist(block)] += 1
+            if (block.kind, block.text) != ("text", as_text(decision["answer"])):
+                yield from _block_lines(block)
     for use in decision.get("tools", ()):
-        yield from _entry(
-            "tool", f"{use['name']} {_text(use['arguments'])}\n{_text(use['result'])}"
-        )
+        results[use["name"]] -= 1
+        if results[use["name"]] < 0:  # no model was sent this result
+            yield from _block_lines(Block("call", as_text(use["arguments"]), name=use["name"]))
+            yield from _entry("result", use["result"])
     yield from _entry("answer", decision["answer"])
+
+
+def _unsaid(blocks: list[Block], said: Counter[tuple[str, str]]) -> Iterator[Block]:
+    """A request repeats the conversation so far. These are the blocks that it adds to `said`."""
+    sent: Counter[tuple[str, str]] = Counter()
+    for block in blocks:
+        sent[gist := _gist(block)] += 1
+        if sent[gist] > said[gist]:
+            said[gist] += 1
+            yield block
+
+
+def _gist(block: Block) -> tuple[str, str]:
+    """A framework may respell a tool's arguments when it sends them back."""
+    return block.kind, str(block.name) if block.kind == "call" else block.text
+
+
+def _block_lines(block: Block) -> Iterator[str]:
+    if block.kind == "call":
+        return _entry("tool", f"{block.name} {_readable(parsed(block.text) or '')}".strip())
+    if block.kind == "result":
+        return _entry("result", _readable(parsed(block.text)))
+    speaker = _SPEAKERS.get(str(block.role), "replied")
+    return _entry("thought" if block.kind == "thinking" else speaker, block.text)
+
+
+def _usage(exchange: Exchange) -> str:
+    call = exchange.call
+    usage = "{input_tokens:,} tokens in, {output_tokens:,} out, {seconds} s".format(**call["usage"])
+    outcome = call["error"]["message"] if "error" in call else usage
+    return f"{call['model'] or call['seam']}: {outcome}"
 
 
 def _observation_lines(seen: JsonObject) -> Iterator[str]:
@@ -193,21 +184,22 @@ def _listed(values: JsonObject) -> str:
 def _entry(label: str, value: Json) -> Iterator[str]:
     """Every line of a value is indented, so that a model's text cannot pass for the record's."""
     if value:
-        yield f"  {label:<10}{indent(_text(value), ' ' * 12).lstrip()}"
+        yield f"  {label:<10}{indent(_readable(value), ' ' * 12).lstrip()}"
 
 
-def _text(value: Json) -> str:
-    """Text as it is, a user's message as its text, and anything else as JSON."""
-    if isinstance(value, dict) and value.get("role") == "user":
-        value = value["content"] if isinstance(value.get("content"), str) else value
-    return value if isinstance(value, str) else canonical(value).decode()
+def _readable(value: Json) -> str:
+    """Text as it is, a list with an item to a line, and an object as `name=value` pairs."""
+    if isinstance(value, list):
+        return "\n".join(map(_readable, value))
+    if not isinstance(value, dict):
+        return as_text(value)
+    given = {name: item for name, item in value.items() if item not in (None, [], {})}
+    nested = {name: item for name, item in given.items() if isinstance(item, dict | list)}
+    pairs = " ".join(f"{name}={_word(item)}" for name, item in given.items() if name not in nested)
+    sections = [f"{name}:\n{indent(_readable(item), '  ')}" for name, item in nested.items()]
+    return "\n".join(filter(None, [pairs, *sections])) or as_text(value)
 
 
-def _ledger_rows(path: Path) -> Iterator[JsonObject]:
-    return Journal(path, LEDGER_FORMAT, LEDGER_VERSION).read()
-
-
-def _inside(folder: Path, path: Path) -> Path:
-    if not path.resolve().is_relative_to(folder.resolve()):
-        raise InputError(f"{path} leads outside the run folder; replace the link with the file")
-    return path
+def _word(value: Json) -> str:
+    text = as_text(value)
+    return text if text.split() == [text] else f'"{text}"'

@@ -1,0 +1,77 @@
+"""Finding an agent's ledger and transcript in a run folder, without loading the engine."""
+
+from collections.abc import Iterator
+from itertools import takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+from tradefloor.core.canonical import JsonObject
+from tradefloor.core.errors import InputError, unknown
+from tradefloor.core.journal import Journal
+
+# As in trading.ledger, which cannot be imported without numba.
+LEDGER_FORMAT, LEDGER_VERSION = "tradefloor.ledger", 1
+
+
+class Trail(NamedTuple):
+    """One agent's part in one ledger of a run folder."""
+
+    market: str
+    repeat: int
+    agent: str
+    ledger: Path
+    transcript: Path | None
+
+    def __str__(self) -> str:
+        return f"{self.agent} on {self.market}" + (f", repeat {self.repeat}" if self.repeat else "")
+
+    def rows(self, day: int) -> list[JsonObject]:
+        """The day's rows. Every row up to them is checked against the chain."""
+        rows = takewhile(lambda row: row.get("day", day) <= day, _ledger_rows(self.ledger))
+        return [row for row in rows if row.get("day") == day and row["agent"] == self.agent]
+
+
+def trails(folder: Path) -> list[Trail]:
+    """Every episode of a folder, finished or not."""
+    ledgers = {
+        path.with_suffix(".jsonl"): path
+        for pattern in ("*.jsonl", "*.part")
+        for path in folder.glob(f"ledgers/**/{pattern}")
+    }
+    if (live := folder / "live.jsonl").exists():
+        ledgers = {Path("paper.0.jsonl"): live}
+    found = []
+    for name, path in ledgers.items():
+        market, _, repeat = name.stem.rpartition(".")
+        header = next(_ledger_rows(_inside(folder, path)), {})
+        for agent in header.get("agents", ()):
+            transcript = _inside(folder, folder / "transcripts" / agent / name.name)
+            recorded = transcript if transcript.exists() else None
+            found.append(Trail(market, int(repeat), agent, path, recorded))
+    if not found:
+        raise InputError(
+            f"{folder} has no ledgers; give a market run's folder, or a transcript. "
+            "A desk run has one for each case, in its transcripts folder"
+        )
+    return sorted(found, key=lambda trail: (len(trail.market), *trail[:3]))
+
+
+def chosen(listed: list[Trail], agent: str | None, market: str | None, repeat: int) -> list[Trail]:
+    """The trails on one market, which is the first unless another is named."""
+    wanted = {"agent": agent, "market": market or listed[0].market, "repeat": repeat}
+    for field, value in wanted.items():
+        known = dict.fromkeys(getattr(trail, field) for trail in listed)
+        if value is not None and value not in known:
+            raise InputError(unknown(field, value, map(str, known)))
+        listed = [trail for trail in listed if value in (None, getattr(trail, field))]
+    return listed
+
+
+def _ledger_rows(path: Path) -> Iterator[JsonObject]:
+    return Journal(path, LEDGER_FORMAT, LEDGER_VERSION).read()
+
+
+def _inside(folder: Path, path: Path) -> Path:
+    if not path.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"{path} leads outside the run folder; replace the link with the file")
+    return path
