@@ -39,3 +39,13 @@ def test_the_report_gives_the_bars_dates_and_not_the_manifests(tmp_path):
     manifest["markets"]["bars"]["first"] = "1929-10-24"
     (tmp_path / "manifest.json").write_text(json.dumps(manifest))
     assert "2024-01-01 to 2024-01-10" in write_report(tmp_path).read_text()
+
+
+@pytest.mark.parametrize("field", ["equity_curve", "errors", "rejected", "max_drawdown_pct"])
+def test_a_strangers_broken_scores_get_one_line_and_no_report(tmp_path, field):
+    tf.run_backtest({"idle": Scripted()}, write(tmp_path, ROWS), out=tmp_path)
+    scores = json.loads((tmp_path / "scores.json").read_text())
+    scores["scorecards"][0][field] = None
+    (tmp_path / "scores.json").write_text(json.dumps(scores))
+    with pytest.raises(tf.InputError, match="is damaged"):
+        write_report(tmp_path)

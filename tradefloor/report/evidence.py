@@ -53,7 +53,7 @@ class Sitting:
 
     def add(self, result: Result, floor: Floor) -> None:
         venue, ledger = floor.venue, self._folder.ledger_rows(result.job)
-        closes = max(card.days for card in result.scores.values())
+        closes = max(len(account.equity) - 1 for account in floor.accounts.values())
         # The last day may not have closed: a provider failed, or a live feed stopped.
         days = max(closes, 1 + max(row.get("day", 0) for row in ledger))
         if days > self._calendar["days"]:

@@ -47,20 +47,23 @@ def _details(run: Run, manifest: JsonObject) -> Iterator[tuple[str, object]]:
     yield "Recorded by", f"tradefloor {manifest.get('tradefloor')}"
     # The manifest holds the last hash of every ledger and transcript, so this covers them all.
     yield "Manifest digest", digest(manifest)
-    for market in (market.as_dict() for market in run.markets.values()):
-        yield "Seeds", market.get("seed")
-        yield "Preset", "preset" in market and f"{market['preset']} {market['preset_digest']}"
-        yield "Bars", "bars" in market and "{first} to {last}, {bars}".format_map(market)
-        for label, field in (("Account rules", "rules"), ("Terms of trade", "terms")):
-            terms = sorted(market.get(field, {}).items())
-            yield label, ", ".join(f"{name}={value}" for name, value in terms)
     for market in run.markets.values():
+        yield from _market_details(market.as_dict())
         if isinstance(market, SimulatedMarket) and market.scenario:
             yield "Scenario", f"{market.scenario.name} {market.scenario.fingerprint}"
     for card in run.scorecards:
         yield "Universe digest", card.universe_fingerprint
     for card in run.scorecards:
         yield f"Agent {card.name}", card.strategy_fingerprint
+
+
+def _market_details(market: JsonObject) -> Iterator[tuple[str, object]]:
+    yield "Seeds", market.get("seed")
+    yield "Preset", "preset" in market and f"{market['preset']} {market['preset_digest']}"
+    yield "Bars", "bars" in market and "{first} to {last}, {bars}".format_map(market)
+    for label, field in (("Account rules", "rules"), ("Terms of trade", "terms")):
+        terms = sorted(market.get(field, {}).items())
+        yield label, ", ".join(f"{name}={value}" for name, value in terms)
 
 
 def _listed(values: Iterable[str]) -> str:

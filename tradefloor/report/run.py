@@ -22,6 +22,7 @@ from tradefloor.studies.rankings.ranking import Ranking
 from tradefloor.studies.rankings.standings import counts
 from tradefloor.studies.runner import reenact
 from tradefloor.studies.statistics import FEWEST_FOR_INTERVAL, mean
+from tradefloor.studies.stored import damage_to
 from tradefloor.studies.unfilled import unfilled_by_agent, unfilled_notes
 from tradefloor.trading.scorecard import Scorecard
 from tradefloor.trading.strategies import StrategySpec
@@ -47,8 +48,9 @@ def write_report(
     """
     folder = folder if isinstance(folder, RunFolder) else RunFolder(folder, MARKET_READERS)
     run = folder.load()
-    ranking = Ranking.of(run)
-    reading = _Reading(run, folder, ranking)
+    with damage_to(f"the run in {folder.path}"):  # its scores have not been checked yet
+        ranking, facts = Ranking.of(run), run_facts(run)
+        reading = _Reading(run, folder, ranking)
     data = data_blocks(reading.documents(on_close))
     has_seeds = run.scorecards[0].seed is not None
     page = render_page(
@@ -56,7 +58,7 @@ def write_report(
         styles=_STYLES,
         scripts=_SCRIPTS,
         data=data,
-        facts=run_facts(run),
+        facts=facts,
         verdict=headline(ranking.verdict if has_seeds else _verdict_on_bars(ranking)),
         has_seeds=has_seeds,
         unfilled=list(unfilled_notes(reading.unfilled)),
