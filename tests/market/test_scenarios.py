@@ -10,8 +10,9 @@ from typer.testing import CliRunner
 import tradefloor as tf
 from tradefloor.cli import app
 from tradefloor.engine.state import SECTORS
-from tradefloor.scenario.effect import measure_effect
+from tradefloor.scenario.effect import Effect, measure_effect
 from tradefloor.scenario.model import packaged_scenarios
+from tradefloor.scenario.tables import scenario_table
 from tradefloor.scenario.targets import TARGETS
 
 UNIVERSE = tf.Universe.random(12, seed=4, bonds=True)
@@ -216,3 +217,10 @@ def test_the_commands(tmp_path):
         run("validate", path, "--days", 5)
     with pytest.raises(tf.InputError, match="did you mean 'recession'"):
         run("show", "recesion")
+
+
+def test_a_shock_to_one_company_is_not_shown_as_having_no_effect():
+    scenario = tf.Scenario().shock("company.earnings", ticker="NO", multiply=0.5)
+    shown = str(scenario_table(scenario, Effect(0, 0.0, 0, 0.0, 251, 0.0)))
+    assert "not measured" in shown
+    assert "0.0%" not in shown

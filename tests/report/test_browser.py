@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import tradefloor as tf
+from tests.backtest.samples import daily, write
 from tests.report import runs
 from tests.report.runs import FIRST, PROMPT, record, scripted
 from tradefloor.report import save_page, write_report
@@ -199,6 +200,15 @@ def test_a_backtest_is_shown_by_date(page, tmp_path):
         visit(page, address, place)
         expect(page.locator("main > :visible")).to_contain_text("2024-01-")
         assert not re.search("NaN|undefined|Infinity", page.inner_html("main")), place
+
+
+def test_a_plain_functions_unfilled_order_is_marked(page, tmp_path):
+    bars = write(tmp_path, daily(*[(10, 10, 10, 10, 300)] * 3, ticker=FIRST))
+    tf.run_backtest({"buyer": scripted(runs.buyer)}, bars, out=tmp_path)
+    visit(page, write_report(tmp_path).as_uri(), "view=decisions")
+    expect(column(page, "buyer").locator(".gist")).to_have_text("1 buy, 1 not filled in full")
+    expect(column(page, "buyer").locator(".orders")).to_contain_text("70 of 100 shares were never")
+    expect(column(page, "buyer").locator(".calls")).to_contain_text("replied with the answer below")
 
 
 def test_the_map_of_two_versions_opens_a_difference(page, tmp_path):

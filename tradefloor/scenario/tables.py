@@ -28,7 +28,9 @@ def scenario_table(scenario: Scenario, effect: Effect) -> Table:
     ]
     columns = [Column(key, key.capitalize()) for key in rows[0]]
     notes = [] if str(effect) in scenario.description else [str(effect)]
-    if any(item.ticker for item in scenario.items):
+    if all(item.ticker for item in scenario.items):
+        notes = ["The effect of shocks to single companies is not measured."]
+    elif any(item.ticker for item in scenario.items):
         notes.append("That leaves out the shocks to single companies.")
     return Table(columns, rows, title=f"{scenario.name}: {scenario.description}", notes=notes)
 
