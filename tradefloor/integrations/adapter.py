@@ -25,7 +25,7 @@ from tradefloor.integrations.trader import Trader
 from tradefloor.recording import wire
 from tradefloor.recording.calls import AdapterInfo as AdapterInfo
 from tradefloor.recording.limits import Budget, Limits, RateLimit
-from tradefloor.recording.mismatch import header_change, version_notes
+from tradefloor.recording.mismatch import REMEDY, header_change, version_notes
 from tradefloor.recording.reel import BlankReel, Reel, TranscriptReel, standing_instructions
 from tradefloor.recording.transcript import Transcript as Transcript
 from tradefloor.recording.transcript import shared_transcript
@@ -155,7 +155,7 @@ class Adapter(ABC):
         recorded = (transcript.existing() if self.mode == "replay" else transcript).header
         if recorded and (sentence := header_change(recorded, self._header)):
             lines = [f"{transcript.path}: {sentence}", *version_notes(recorded, self._header)]
-            raise ReplayMiss("\n".join([*lines, "Undo the change, or record to a new transcript."]))
+            raise ReplayMiss("\n".join([*lines, REMEDY]))
 
 
 def _check_types(options: Options) -> None:

@@ -8,6 +8,8 @@ from tradefloor.core.episode import Episode
 from tradefloor.core.redaction import redact
 from tradefloor.recording.calls import Request
 
+REMEDY = "Undo the change, or record to a new transcript or run folder (--out)."
+
 _MOST_LINES = 40
 _LONGEST_VALUE = 300
 _INSTRUCTIONS = {

@@ -7,7 +7,7 @@ from tradefloor.core.canonical import Json, JsonObject
 from tradefloor.core.episode import Episode
 from tradefloor.core.errors import ReplayMiss
 from tradefloor.recording.calls import FUNCTION
-from tradefloor.recording.mismatch import episode_change, instructions_change, version_notes
+from tradefloor.recording.mismatch import REMEDY, episode_change, instructions_change, version_notes
 from tradefloor.recording.transcript import Transcript
 
 
@@ -100,7 +100,7 @@ class TranscriptReel:
             lines.append(f"This is {'' if seed is None else f'seed {seed}, '}repeat {repeat}.")
         lines += version_notes(self._transcript.header, self._header)
         if self.may_record:
-            lines.append("Undo the change, or record to a new transcript.")
+            lines.append(REMEDY)
             self._transcript.refusal = "\n".join(lines)
         return "\n".join(lines)
 
