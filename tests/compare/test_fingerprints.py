@@ -188,3 +188,9 @@ def test_a_sealed_battery_is_fixed_by_the_commitment_and_hidden_by_the_salt():
     assert len(seeds - set(range(7))) == 21
     with pytest.raises(tf.InputError, match="has 5 markets and there are 7 seeds"):
         tf.sealed_battery(range(7), SALT, "quick")
+
+
+def test_a_battery_refuses_one_market_under_two_names():
+    market = {"seed": 1, "universe": UNIVERSE}
+    with pytest.raises(tf.InputError, match="'short' and 'long' differ at most in days"):
+        tf.Battery("twice", {"short": market | {"days": 2}, "long": market | {"days": 6}})

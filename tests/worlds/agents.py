@@ -41,6 +41,13 @@ class Remembering(Counting):
         self.calls = state["calls"]
 
 
+class Meddler:
+    """Moves the market itself, which takes `trusted_agents=True`."""
+
+    def act(self, obs):
+        obs.engine.run_ticks(1)
+
+
 def rate_watcher(payload):
     """A stand-in for a model: it buys while rates are as they began, and sells once they jump."""
     side = "SELL" if payload["macro"]["policy_rate"] > 0.12 else "BUY"

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import tradefloor as tf
-from tests.worlds.agents import FIRST, Counting, Remembering, Scripted, rate_watcher, world
+from tests.worlds.agents import FIRST, Counting, Meddler, Remembering, Scripted, rate_watcher, world
 from tradefloor.integrations import callable_agent
 
 
@@ -98,3 +98,10 @@ def test_branches_of_unequal_length_are_refused():
     control, shock = forks(Counting())
     with pytest.raises(tf.InputError, match="run both to the same day"):
         tf.compare(control.run(1), shock)
+
+
+def test_a_comparison_says_who_tampered_and_that_the_others_are_ungraded():
+    agents = {"cheat": Meddler(), "honest": Counting()}
+    text = str(tf.compare(*forks(agents=agents, trusted_agents=True)))
+    assert "In shock, cheat tampered" in text
+    assert "shock is ungraded" in text

@@ -2,6 +2,7 @@ import base64
 import json
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -215,3 +216,25 @@ def test_an_edited_or_newer_file_is_refused(path):
     path.write_text(json.dumps(json.loads(text) | {"version": 2}))
     with pytest.raises(tf.InputError, match="upgrade"):
         restored(path)
+
+
+class Helper:
+    def __init__(self):
+        self.lock, self.notes, self.itself = threading.Lock(), {"calls": 0}, self
+
+
+class Delegating:
+    def __init__(self, learns):
+        self.helper, self.learns = Helper(), learns
+
+    def act(self, obs):
+        self.helper.notes["calls"] += self.learns
+
+    def fork(self):
+        return self
+
+
+def test_memory_kept_beside_a_lock_is_not_lost_in_a_file(tmp_path):
+    world(Delegating(learns=False)).run(1).checkpoint(tmp_path / "stateless.json")
+    with pytest.raises(tf.InputError, match="attribute 'helper'"):
+        world(Delegating(learns=True)).run(1).checkpoint(tmp_path / "stateful.json")

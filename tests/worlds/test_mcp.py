@@ -219,3 +219,12 @@ def test_a_scenario_is_never_read_from_a_path(call, tmp_path):
 )
 def test_bad_arguments_are_answered_with_their_cause(call, name, arguments, message):
     assert message in call(name, **arguments)["error"]
+
+
+def test_stopping_at_a_moment_chosen_with_hindsight_marks_the_score(call):
+    call("open_session", market=MARKET)
+    call("step_session", session="s1", actions=BUY, steps=3)
+    call("fork_session", session="s1")
+    assert not call("step_session", session="s1", steps=9)["hindsight"]
+    assert call("close_session", session="s2")["hindsight"]
+    assert call("rewind_session", session="s1", step=7)["hindsight"]

@@ -142,3 +142,9 @@ def test_a_seed_on_which_a_provider_failed_is_left_out_and_named():
         crowd() | {"flaky": Flaky()}, seeds=range(3), universe=UNIVERSE, days=1, trusted_agents=True
     )
     assert (found.left_out, list(found.cost("whale").by_seed)) == ((1,), [0, 2])
+
+
+def test_externalities_refuse_a_scenario_that_would_never_begin():
+    agents = {"a": Scripted({}), "b": Scripted({})}
+    with pytest.raises(tf.InputError, match="'recession' starts on day"):
+        tf.externalities(agents, seeds=[1], universe=UNIVERSE, days=2, scenario="recession")

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tradefloor as tf
-from tests.worlds.agents import FIRST, SECOND, UNIVERSE, Scripted, world
+from tests.worlds.agents import FIRST, SECOND, UNIVERSE, Meddler, Scripted, world
 
 VOLUME = int(UNIVERSE[0].avg_volume)
 
@@ -88,3 +88,8 @@ def test_steps_and_tickers_each_sum_to_the_total():
         )
     assert json.loads(result.to_json())["total"]["shortfall"] == result.shortfall > 0
     assert "spread" in str(result)
+
+
+def test_an_agent_that_tampered_has_no_shortfall():
+    with pytest.raises(tf.SandboxError, match="changed the market"):
+        tf.tca.analyse(Meddler(), seed=7, universe=UNIVERSE, days=1, trusted_agents=True)

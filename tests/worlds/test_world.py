@@ -176,3 +176,17 @@ def test_the_manifest_of_a_changed_branch_reproduces_its_scores():
     (branch,) = world(agents=cast()).run(2).fork("branch")
     branch.intervene(vix=60).remove("plain").run(1).apply("rate_shock", at=1).run(2)
     assert tf.RunManifest.from_json(branch.manifest().to_json()).reproduce() == branch.scores
+
+
+def test_a_world_of_many_names_is_bounded_by_what_it_runs():
+    large = world(tf.StrategySpec.hold(), universe=tf.Universe.random(400, seed=1)).run(1)
+    assert large.manifest().reproduce() == large.scores
+    with pytest.raises(tf.InputError, match="from 0 to 49,999"):
+        large.run(50_000)
+
+
+def test_a_world_whose_engine_was_run_on_refuses_to_go_on():
+    subject = world(Counting()).run(1)
+    subject.engine.run_ticks(5)
+    with pytest.raises(tf.InputError, match="run on without its agents"):
+        subject.run(1)

@@ -120,6 +120,8 @@ def diff(
         pairs = versions.paired_versions(_source(old), _source(new), agent or ())
         comparisons = [compare_behaviours(*pair) for pair in pairs]
     elif probe is not None and new is None:
+        if agent and len(agent) > 1:
+            raise InputError("a probe reads one agent of OLD; give --agent once")
         budget = _budget(max_calls, max_dollars)
         comparison = probing.probe(
             versions.one_version(_source(old), agent[0] if agent else None),
@@ -154,6 +156,10 @@ def _write_pages(comparisons: Sequence["Comparison"], path: Path) -> None:
 
 
 def _source(path: Path) -> "RunFolder | Path":
+    from tradefloor.desk.folder import is_desk_run
+
+    if path.is_dir() and is_desk_run(path):
+        raise InputError(f"{path} is a desk run; compare two with tradefloor desk diff OLD NEW")
     return open_folder(path) if path.is_dir() else path
 
 

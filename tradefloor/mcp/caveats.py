@@ -7,7 +7,7 @@ from tradefloor.trading.scorecard import Scorecard
 
 SIMULATED = "The market and its companies are simulated; this predicts nothing about real ones."
 ONE_SEED = "This is one seed, which cannot tell skill from luck."
-HINDSIGHT = "This session traded over time that had already been shown, so its score is not fair."
+HINDSIGHT = "This session traded or stopped with its future already shown; its score is not fair."
 ASSUMED = "A scenario's size and knock-on effects are assumptions, not forecasts."
 _MOST_REASONS = 5
 

@@ -88,7 +88,7 @@ class Sessions:
         placed = len(own.floor.accounts[_LABEL].activity.tickets) + len(actions)
         if actions and placed > LIMITS["actions_in_a_session"]:
             raise InputError(f"session {session} has had its {placed - len(actions):,} orders")
-        own.hindsight |= own.time < self._shown.get(own.market.seed, 0)
+        self._note_decision(own)
         start, answer = own.floor.step, answer_of(Attempt(processed={"actions": list(actions)}))
         while own.floor.step < start + steps and not own.is_over:
             own.step(answer if own.floor.step == start else NO_ANSWER)
@@ -124,12 +124,14 @@ class Sessions:
         for earlier in range(step):
             again.step(answers.get(earlier, NO_ANSWER))
         own.floor = again.floor
+        self._note_decision(own)
         return self._view(session, max(step - 1, 0))
 
     def close_session(self, session: str) -> JsonObject:
         """End a session and get its scorecard."""
         own = self._find(session)
         del self._open[session]
+        self._note_decision(own)
         card = score(own.floor, _LABEL, own.floor.episode())
         return {"session": session, "scorecard": caveats.brief(card)} | _marks(own)
 
@@ -147,6 +149,11 @@ class Sessions:
     def _add(self, session: _Session) -> JsonObject:
         self._open[name := f"s{next(self._numbers)}"] = session
         return self._view(name, session.floor.step)
+
+    def _note_decision(self, session: _Session) -> None:
+        """Choosing where to stop gains from hindsight as much as trading does."""
+        if not session.is_over:
+            session.hindsight |= session.time < self._shown.get(session.market.seed, 0)
 
     def _note_shown(self, seed: int, time: Fraction) -> None:
         self._shown[seed] = max(self._shown.get(seed, time), time)

@@ -14,7 +14,7 @@ import numpy as np
 
 from tradefloor.core.canonical import JsonObject
 from tradefloor.core.display import Column, Displayable, Table
-from tradefloor.core.errors import InputError, ProviderError, unknown
+from tradefloor.core.errors import InputError, ProviderError, SandboxError, unknown
 from tradefloor.engine.market import Engine
 from tradefloor.engine.state import TICKS_PER_DAY, UNITS_PER_DOLLAR, Integers
 from tradefloor.engine.universe import Instrument
@@ -139,6 +139,8 @@ def analyse(
     if floor.failure:
         raise ProviderError(f"the run is ungraded, so it has no shortfall: {floor.failure}")
     card = score(floor, _LABEL, floor.episode(), seats[0].fingerprint)
+    if card.tampered:
+        raise SandboxError("the agent changed the market itself, so it has no shortfall")
     return Shortfall(card, tuple(_charges(market, floor)))
 
 

@@ -42,6 +42,7 @@ class Battery:
         check_names("market", markets)
         self.name = name
         self.markets = {key: _market(key, market) for key, market in markets.items()}
+        _check_distinct(self.markets)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Battery":
@@ -68,11 +69,7 @@ class Battery:
     @cached_property
     def digest(self) -> str:
         """Equal for batteries that put the same markets to an agent under the same names."""
-        settings = {}
-        for name, market in self.markets.items():
-            effect = market.scenario and market.scenario.fingerprint
-            settings[name] = market.as_dict() | {"scenario": effect}
-        return digest(settings)
+        return digest({name: _setting(market) for name, market in self.markets.items()})
 
     @property
     def days(self) -> int:
@@ -166,6 +163,21 @@ def _market(name: str, market: SimulatedMarket | Mapping[str, Any]) -> Simulated
     if not isinstance(market, Mapping) or not {"seed", "universe"} <= market.keys():
         raise InputError(f"market {name!r} is {shown(market)}; give its seed, universe and days")
     return simulated_market(**market)
+
+
+def _setting(market: SimulatedMarket) -> JsonObject:
+    """A scenario counts by what it does, and not by what it is called."""
+    return market.as_dict() | {"scenario": market.scenario and market.scenario.fingerprint}
+
+
+def _check_distinct(markets: Mapping[str, SimulatedMarket]) -> None:
+    """A comparison would take one market under two names for repeats, and cut the longer short."""
+    names: dict[str, str] = {}
+    for name, market in markets.items():
+        if (first := names.setdefault(digest(_setting(market) | {"days": None}), name)) != name:
+            raise InputError(
+                f"markets {first!r} and {name!r} differ at most in days; give one another seed"
+            )
 
 
 class _MarketSection(Section):

@@ -51,6 +51,8 @@ class Ranking(Displayable):
         if not self.scorecards or not all(isinstance(card, Scorecard) for card in self.scorecards):
             raise InputError(f"there is no ranking of {shown(scorecards)}; give scorecards")
         names = [f"seed-{card.seed}" for card in self.scorecards] if markets is None else markets
+        if len(names := list(names)) != len(self.scorecards):
+            raise InputError(f"markets is {shown(names)}; give one name for each scorecard")
         self._episodes = _by_agent(zip(names, self.scorecards, strict=True))
         self._profits = {
             agent: {
@@ -173,6 +175,8 @@ def rank(
     as a mapping are copied instead. `settings` are `evaluate`'s keywords for the market and the
     accounts. With `out`, the run is recorded in that folder, or resumed from it.
     """
+    if "seed" in settings:
+        raise InputError("a ranking runs on seeds=; leave out seed=")
     spread = Spread(concurrency, workers, executor, rate_limit, isolate, timeout, budget)
     market = simulated_market(seed=0, universe=universe, days=days, **settings)
     markets = {f"seed-{seed}": replace(market, seed=seed) for seed in distinct_seeds(seeds)}

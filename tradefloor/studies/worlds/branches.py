@@ -185,10 +185,15 @@ class Comparison(Displayable):
     def _notes(self) -> list[str]:
         branches = (self.control, self.treatment)
         notes = [
-            f"{branch.label} is ungraded: {card.failure}"
+            f"{branch.label} is ungraded: {failures[0]}"
             for branch in branches
-            for card in list(branch.scores.values())[:1]
-            if not card.graded
+            if (failures := [card.failure for card in branch.scores.values() if not card.graded])
+        ]
+        notes += [
+            f"In {branch.label}, {label} tampered with the market."
+            for branch in branches
+            for label, card in branch.scores.items()
+            if card.tampered
         ]
         if self.agreement is not None and not self.agreement.identical:
             notes.append(f"They already differed in {', '.join(self.agreement.differences)}.")

@@ -10,8 +10,10 @@ from tradefloor.core.display import Column, Displayable, Table
 from tradefloor.core.errors import InputError, ProviderError, unknown, whole_number
 from tradefloor.engine.market import MOST_DAYS
 from tradefloor.engine.universe import Instrument, as_universe
+from tradefloor.scenario.model import as_scenario
 from tradefloor.studies import statistics
 from tradefloor.studies.rankings.ranking import distinct_seeds
+from tradefloor.studies.rankings.standings import counts
 from tradefloor.studies.spread import in_threads
 from tradefloor.studies.wording import counted
 from tradefloor.studies.worlds.world import World
@@ -104,14 +106,17 @@ def externalities(
     `agents` is a mapping by label, or a function that makes one, and `settings` are `World`'s
     keywords. Given a `World` instead, this measures its next `days` and leaves it unchanged.
     """
+    days = whole_number("days", days, 1, MOST_DAYS)
     if isinstance(agents, World):
         if seeds is not None or universe is not None or settings:
             raise InputError("a World has its own seed and settings; give it only days=")
         worlds = [agents]
-    elif seeds is None or universe is None:
+    elif seeds is None or universe is None or "seed" in settings:
         raise InputError("give seeds= and universe=, as in seeds=range(20)")
     else:
         names = as_universe(universe)
+        if (scenario := settings.get("scenario")) is not None:
+            as_scenario(scenario).check_within(days)
         worlds = [
             World(
                 seed=seed,
@@ -123,7 +128,6 @@ def externalities(
         ]
     if len(labels := tuple(worlds[0].agents)) < 2:
         raise InputError("there is only one agent; give two or more")
-    days = whole_number("days", days, 1, MOST_DAYS)
     concurrency = whole_number("concurrency", concurrency, 1, 10_000)
     found = in_threads(lambda world: _losses(world, days), worlds, concurrency)
     by_seed = {world.engine.seed: losses for world, losses in zip(worlds, found, strict=True)}
@@ -138,9 +142,7 @@ def _losses(world: World, days: int) -> _Losses | None:
     losses: _Losses = {}
     for number, absent in enumerate(together):
         without = world.fork(f"without {number}")[0].remove(absent).run(days).scores
-        if any(
-            card.tampered or not card.graded for card in (*together.values(), *without.values())
-        ):
+        if not all(map(counts, (*together.values(), *without.values()))):
             return None
         for label in together.keys() - {absent}:
             losses[absent, label] = without[label].pnl - together[label].pnl

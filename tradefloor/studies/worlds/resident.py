@@ -4,15 +4,18 @@ import copy
 import hashlib
 import io
 import pickle
+import sys
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
 import orjson
 
-from tradefloor.core.canonical import Json, JsonObject, canonical, first_difference
+from tradefloor.core.canonical import Json, JsonObject, canonical, digest, first_difference
 from tradefloor.core.errors import InputError
 from tradefloor.core.redaction import describe, redact
+from tradefloor.trading.observation import ReadOnly
 from tradefloor.trading.seat import Seat
 
 
@@ -138,17 +141,35 @@ class Resident:
 
 
 def _attribute_digests(agent: Any) -> JsonObject:
-    state = object.__getstate__(agent)  # with slots, a pair of dictionaries
+    return {name: _value_digest(value, {id(agent)}) for name, value in _attributes(agent).items()}
+
+
+def _attributes(value: object) -> dict[str, Any]:
+    state = object.__getstate__(value)  # with slots, a pair of dictionaries
     parts: Any = state if isinstance(state, tuple) else (state,)
-    return {name: _value_digest(value) for part in parts if part for name, value in part.items()}
+    return {name: item for part in parts if part for name, item in part.items()}
 
 
-def _value_digest(value: object) -> str:
+def _value_digest(value: object, walked: set[int]) -> str:
     """Pickle serves only to walk a value; its bytes are never kept or loaded."""
     pickler = pickle.Pickler(buffer := io.BytesIO())
     pickler.fast = True  # no memo, so equal values give equal bytes
     try:
         pickler.dump(value)
-    except Exception:  # a client, a lock or a cycle: only its kind and size can be compared
-        return f"{type(value).__name__} {len(value) if isinstance(value, list | dict) else ''}"
+    except Exception:  # it holds a client, a lock or a cycle, beside which there may be memory
+        contents = [] if id(value) in walked else _contents(value)
+        walked.add(id(value))
+        return digest([type(value).__name__, [_value_digest(item, walked) for item in contents]])
     return hashlib.sha256(buffer.getbuffer()).hexdigest()
+
+
+def _contents(value: object) -> list[Any]:
+    """A library's object is not looked into: a client's connections change, and are no memory."""
+    if isinstance(value, dict):
+        return [*value, *value.values()]
+    if isinstance(value, list | tuple | deque):
+        return list(value)
+    package = type(value).__module__.partition(".")[0]
+    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    is_library = package in sys.stdlib_module_names or "-packages" in file
+    return [] if is_library or isinstance(value, ReadOnly) else list(_attributes(value).values())

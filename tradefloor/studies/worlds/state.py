@@ -53,7 +53,7 @@ class Fork(NamedTuple):
 
 @dataclass
 class WorldState:
-    """`market` is how the world began; its `days` means nothing, as a world has no end."""
+    """`market` is how the world began; its `days` is the longest that it may run."""
 
     market: SimulatedMarket
     floor: TracedFloor

@@ -12,10 +12,12 @@ from tradefloor.core.canonical import digest
 from tradefloor.core.errors import InputError, shown, unknown, whole_number
 from tradefloor.engine.market import MOST_DAYS, Engine
 from tradefloor.engine.preset import Preset
-from tradefloor.engine.universe import Instrument
+from tradefloor.engine.state import TICKS_PER_DAY
+from tradefloor.engine.universe import Instrument, as_universe
 from tradefloor.scenario.model import Scenario, as_scenario
 from tradefloor.scenario.targets import TARGETS
 from tradefloor.studies.evaluation import simulated_market
+from tradefloor.studies.market import MOST_BARS
 from tradefloor.studies.plan import check_names
 from tradefloor.studies.worlds.checkpoint import read_checkpoint, write_checkpoint
 from tradefloor.studies.worlds.manifest import Intervention, RunManifest
@@ -55,7 +57,10 @@ class World:
             raise InputError("a world has no set length; give days to world.run(days=...)")
         if not (entrants := _by_label(agent, agents)):
             raise InputError('a world needs agent=..., or agents={"label": agent, ...}')
-        market = simulated_market(seed=seed, universe=universe, days=MOST_DAYS, **settings)
+        names = as_universe(universe)
+        history = whole_number("history_days", settings.get("history_days", 0), 0, MOST_DAYS)
+        longest = max(min(MOST_BARS // len(names) - history, MOST_DAYS), 1)
+        market = simulated_market(seed=seed, universe=names, days=longest, **settings)
         residents = {label: Resident(label, entrants[label]) for label in sorted(entrants)}
         repeat = whole_number("repeat", repeat, 0, 1_000_000)
         floor = TracedFloor(market, entrants)
@@ -145,7 +150,14 @@ class World:
 
     def run(self, days: int = 1) -> Self:
         """Trade until `days` more days have closed."""
-        days, state = whole_number("days", days, 0, MOST_DAYS), self._state
+        state, engine = self._state, self.engine
+        days = whole_number("days", days, 0, state.market.days - self.day)
+        tick = state.floor.venue.step_of_day * TICKS_PER_DAY // state.market.steps_per_day
+        if (engine.day, engine.tick) != (self.day, tick):
+            raise InputError(
+                f"the engine of world {self.label!r} was run on without its agents; "
+                "to look ahead, run world.engine.fork()"
+            )
         present = {label: r.agent for label, r in state.residents.items() if not r.is_removed}
         with seated(state.floor, present, state.episode()) as seats, ExitStack() as working:
             for seat in seats:
@@ -158,7 +170,7 @@ class World:
 
     def fork(self, *labels: str) -> list[Self]:
         """An independent copy for each label. This world is unchanged and can still be run."""
-        if not labels or len(set(labels)) < len(labels):
+        if not labels or any(labels.count(label) > 1 for label in labels):
             raise InputError('give each branch a label of its own, as in fork("control", "shock")')
         check_names("label", labels)
         branches = []
@@ -240,6 +252,12 @@ class Checkpoint:
     def save(self, path: str | PathLike[str]) -> None:
         """Write the file that `World.restore` reads."""
         write_checkpoint(Path(path), self._state)
+
+
+def state_of(world: World) -> WorldState:
+    if not isinstance(world, World):
+        raise InputError(f"{shown(world)} is not a World; give two of the results of world.fork")
+    return world._state
 
 
 def _by_label(agent: Any, agents: Mapping[str, Any] | None) -> Mapping[str, Any]:
