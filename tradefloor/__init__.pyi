@@ -33,7 +33,7 @@ from .studies.fingerprints.sealing import reveal as reveal
 from .studies.fingerprints.sealing import sealed_battery as sealed_battery
 from .studies.rankings.ranking import Ranking as Ranking
 from .studies.rankings.ranking import rank as rank
-from .studies.worlds.branches import agree as agree
+from .studies.worlds.agreement import agree as agree
 from .studies.worlds.branches import compare as compare
 from .studies.worlds.externalities import externalities as externalities
 from .studies.worlds.manifest import RunManifest as RunManifest

@@ -1,20 +1,16 @@
 """An order log: every answer given in an episode. With the market, it decides all the rest."""
 
 from collections.abc import Mapping
+from itertools import zip_longest
 from typing import TypeAlias
-
-from pydantic import TypeAdapter
 
 from tradefloor.core.canonical import JsonObject
 from tradefloor.core.errors import shown, whole_number
 from tradefloor.trading.answer import Answer
 from tradefloor.trading.floor import Floor
-from tradefloor.trading.orders import checked_order
 
 Answers: TypeAlias = Mapping[int, Answer]  # by step
 OrderLog: TypeAlias = Mapping[str, Answers]  # by label
-
-_ANSWER = TypeAdapter(Answer)
 
 
 def order_log(floor: Floor) -> OrderLog:
@@ -40,9 +36,9 @@ def read_answers(rows: list[JsonObject], steps: int) -> Answers:
 
 
 def read_answer(fields: JsonObject) -> Answer:
-    """A stored answer. The file may be a stranger's, so its orders are checked as an agent's."""
-    answer = _ANSWER.validate_python(fields)
-    for order in answer.orders:
-        if order.quantity and checked_order(**order.as_dict()) != order:
-            raise ValueError(f"{shown(order.as_dict())} is not an order")
+    """A stored answer. An order that an agent would have had refused or rounded is damage here."""
+    answer = Answer.from_dict(fields)
+    for stored, order in zip_longest(fields.get("orders", ()), answer.orders):
+        if order is None or order.as_dict() != stored:
+            raise ValueError(f"{shown(stored)} is not an order")
     return answer

@@ -10,8 +10,9 @@ from tradefloor.core.display import Column, Displayable, Table
 from tradefloor.core.errors import InputError
 from tradefloor.recording.mismatch import text_diff
 from tradefloor.studies import wording
-from tradefloor.studies.fingerprints.conduct import Behaviour, Conduct
+from tradefloor.studies.fingerprints.behaviour import Behaviour, Conduct
 from tradefloor.studies.fingerprints.distance import Noise, Samples, noise, order_distance
+from tradefloor.studies.fingerprints.parting import parting
 from tradefloor.studies.statistics import SIGNIFICANCE, mean
 from tradefloor.studies.wording import counted
 from tradefloor.trading.answer import NO_ANSWER, Answer
@@ -179,7 +180,7 @@ class Comparison(Displayable):
         for market in parted[:_MOST_PARTINGS_SHOWN]:
             first = market.differences[0]
             sides = {"old": (first.old, market.old_saw), "new": (first.new, market.new_saw)}
-            yield f"{market.market}, day {first.day}, step {first.step}\n{wording.parting(sides)}\n"
+            yield f"{market.market}, day {first.day}, step {first.step}\n{parting(sides)}\n"
         if hidden := parted[_MOST_PARTINGS_SHOWN:]:
             yield f"The JSON has the first difference on {counted(len(hidden), 'more market')}."
         yield from (f"Left out: {reason}." for reason in self.left_out)
@@ -246,8 +247,8 @@ def _compare_market(
         days=before.days,
         decisions=len(decisions),
         differences=differences,
-        old_saw=before.sight.payload(differences[0].step) if differences else None,
-        new_saw=after.sight.payload(differences[0].step) if differences else None,
+        old_saw=before.payloads.payload_at(differences[0].step) if differences else None,
+        new_saw=after.payloads.payload_at(differences[0].step) if differences else None,
         distance=samples.between,
         noise=samples.within_old,
     )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tradefloor.engine.state import Floats
-from tradefloor.studies.fingerprints.conduct import Conduct
+from tradefloor.studies.fingerprints.behaviour import Conduct
 from tradefloor.studies.statistics import SIGNIFICANCE, mean, permutation_test
 from tradefloor.trading.orders import Order
 

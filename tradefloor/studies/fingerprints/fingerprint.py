@@ -11,11 +11,11 @@ from tradefloor.core.display import Column, Table
 from tradefloor.core.errors import InputError, shown, unknown, whole_number
 from tradefloor.studies.entrants import as_agent
 from tradefloor.studies.fingerprints.batteries import Battery, as_battery
-from tradefloor.studies.fingerprints.conduct import (
+from tradefloor.studies.fingerprints.behaviour import (
     Behaviour,
     Conduct,
-    Decision,
-    Retracing,
+    DatedAnswer,
+    LoggedEpisode,
     market_key,
     ordered,
 )
@@ -113,9 +113,11 @@ class Fingerprint(Stored):
                 market_key(market.floor([LABEL]).episode()), []
             )
             for answers in (repeat[title] for repeat in self.answers):
-                decisions = {s: Decision(s // market.steps_per_day, a) for s, a in answers.items()}
-                sight = Retracing(market, {LABEL: answers}, LABEL)
-                conducts.append(Conduct(title, market.days, decisions, sight))
+                decisions = {
+                    s: DatedAnswer(s // market.steps_per_day, a) for s, a in answers.items()
+                }
+                payloads = LoggedEpisode(market, {LABEL: answers}, LABEL)
+                conducts.append(Conduct(title, market.days, decisions, payloads))
         return behaviour
 
     def table(self) -> Table:

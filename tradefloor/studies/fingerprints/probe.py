@@ -17,11 +17,11 @@ from tradefloor.core.errors import InputError, ProviderError, SandboxError, whol
 from tradefloor.integrations.adapter import Adapter
 from tradefloor.recording.transcript import Transcript
 from tradefloor.studies.entrants import as_agent
-from tradefloor.studies.fingerprints.conduct import (
+from tradefloor.studies.fingerprints.behaviour import (
     Behaviour,
     Conduct,
-    Decision,
-    Retracing,
+    DatedAnswer,
+    LoggedEpisode,
     prompt_of,
 )
 from tradefloor.studies.fingerprints.differences import Comparison, compare_behaviours
@@ -39,10 +39,10 @@ MOST_REPEATS = 100  # every pair of them is compared
 class _ProbeFloor(Floor):
     """A floor on which the log trades, whatever the agent answers."""
 
-    def __init__(self, old: Retracing) -> None:
+    def __init__(self, old: LoggedEpisode) -> None:
         floor = old.market.floor(old.log)
         super().__init__(floor.venue, old.log, floor.rules)
-        self.decisions: dict[int, Decision] = {}
+        self.decisions: dict[int, DatedAnswer] = {}
         self._log = old.log
 
     def episode(self, repeat: int = 0, branch: str = "") -> Episode:
@@ -56,13 +56,13 @@ class _ProbeFloor(Floor):
         for answer in answers.values():
             self.failure = self.failure or answer.failure
             if answer != NO_ANSWER:
-                self.decisions[self.step] = Decision(self.venue.day, answer)
+                self.decisions[self.step] = DatedAnswer(self.venue.day, answer)
         super().complete(answers_at(self._log, self.step))
 
 
 @dataclass(frozen=True)
 class _ProbeMarket:
-    old: Retracing
+    old: LoggedEpisode
 
     @property
     def days(self) -> int | None:
@@ -131,7 +131,7 @@ def _ask(
     spread: Spread,
     transcript: Path | None,
 ) -> Behaviour:
-    markets = {key: _ProbeMarket(_retracing(conduct)) for key, conduct in firsts.items()}
+    markets = {key: _ProbeMarket(_logged_episode(conduct)) for key, conduct in firsts.items()}
     makers = {market.old.label: partial(_maker, agent, transcript) for market in markets.values()}
     behaviour = Behaviour(name)
     for result in run_plan(Plan(markets, makers, repeats), spread, collect=_decisions).results:
@@ -142,13 +142,13 @@ def _ask(
     return behaviour
 
 
-def _retracing(conduct: Conduct) -> Retracing:
-    if not isinstance(conduct.sight, Retracing):
+def _logged_episode(conduct: Conduct) -> LoggedEpisode:
+    if not isinstance(conduct.payloads, LoggedEpisode):
         raise InputError(
             "a transcript does not hold its market, which a probe runs again; "
             "probe a fingerprint or a run folder"
         )
-    return conduct.sight
+    return conduct.payloads
 
 
 def _maker(agent: Any, transcript: Path | None) -> Any:
@@ -157,6 +157,6 @@ def _maker(agent: Any, transcript: Path | None) -> Any:
     return made.with_transcript(transcript, "record") if is_recorded else made
 
 
-def _decisions(played: Played) -> dict[int, Decision]:
+def _decisions(played: Played) -> dict[int, DatedAnswer]:
     assert isinstance(played.floor, _ProbeFloor)
     return played.floor.decisions

@@ -1,16 +1,30 @@
 """Finding the versions of an agent that two stored files or run folders hold."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from tradefloor.core.canonical import JsonObject
+from tradefloor.core.episode import Episode
 from tradefloor.core.errors import InputError, unknown
-from tradefloor.studies.fingerprints.conduct import (
+from tradefloor.integrations.assignment import Attempt
+from tradefloor.integrations.trader import answer_of
+from tradefloor.recording.transcript import Transcript
+from tradefloor.studies.fingerprints.behaviour import (
     Behaviour,
-    folder_behaviours,
-    transcript_behaviour,
+    Conduct,
+    DatedAnswer,
+    LoggedEpisode,
+    market_key,
+    prompt_of,
 )
 from tradefloor.studies.fingerprints.fingerprint import LABEL, Fingerprint
 from tradefloor.studies.folder import RunFolder
+from tradefloor.studies.order_log import order_log, read_answer
+from tradefloor.studies.rankings.standings import counts
+from tradefloor.studies.runner import reenact
+from tradefloor.studies.stored import damage_to
 
 
 def paired_versions(
@@ -41,11 +55,11 @@ def one_version(source: RunFolder | Path, label: str | None) -> Behaviour:
 
 def _read(source: RunFolder | Path) -> Fingerprint | Mapping[str, Behaviour]:
     if isinstance(source, RunFolder):
-        return folder_behaviours(source)
+        return _folder_behaviours(source)
     if not source.is_file():
         raise InputError(f"there is no {source}; give a fingerprint, a transcript or a run folder")
     if source.suffix.lower() == ".jsonl":
-        return {LABEL: transcript_behaviour(source)}
+        return {LABEL: _transcript_behaviour(source)}
     return Fingerprint.load(source)
 
 
@@ -66,3 +80,73 @@ def _chosen(
     if label not in versions:
         raise InputError(f"{source.path}: {unknown('agent', label, versions)}")
     return versions[label]
+
+
+def _folder_behaviours(folder: RunFolder) -> dict[str, Behaviour]:
+    """Each agent of a run folder, by label. The folder is verified on the way."""
+    run, behaviours = folder.load(), dict[str, Behaviour]()
+    for result, played in reenact(run, folder):
+        job, log = result.job, order_log(played.floor)
+        days = {row["step"]: row["day"] for row in folder.ledger_rows(job) if "answer" in row}
+        for label, card in result.scores.items():
+            behaviour = behaviours.setdefault(label, Behaviour(f"{label} in {folder.path}"))
+            if not behaviour.episodes and label in result.transcripts:
+                behaviour.prompt = prompt_of(Transcript.load(folder.file(job.transcript(label))))
+            decisions = {
+                step: DatedAnswer(days[step], answer) for step, answer in log[label].items()
+            }
+            payloads = LoggedEpisode(run.markets[job.market], log, label)
+            conduct = Conduct(job.market, card.days, decisions, payloads)
+            behaviour.add(played.floor.episode(job.repeat), conduct, is_graded=counts(card))
+    return behaviours
+
+
+def _transcript_behaviour(path: Path) -> Behaviour:
+    transcript = Transcript.load(path)
+    by_episode: dict[str, dict[int, JsonObject]] = {}
+    for (episode_id, step), row in sorted(transcript.decisions.items()):
+        by_episode.setdefault(episode_id, {})[step] = row
+    episodes = [transcript.episodes[episode_id] for episode_id in by_episode]
+    if not episodes or not all("steps_per_day" in episode.setting for episode in episodes):
+        raise InputError(f"{path} holds no trading decisions; give the transcript of a trading run")
+    with damage_to(path):
+        behaviour, names = Behaviour(str(path), prompt=prompt_of(transcript)), _names(episodes)
+        # Episodes that ran at once were written in no particular order.
+        for episode in sorted(episodes, key=lambda e: (len(_seed(e)), _seed(e), e.repeat, e.id)):
+            rows = by_episode[episode.id]
+            decisions = {step: _decision(row) for step, row in rows.items()}
+            days = 1 + max(decision.day for decision in decisions.values())
+            conduct = Conduct(names[market_key(episode)], days, decisions, _Transcribed(rows))
+            has_failed = any(decision.answer.failure for decision in decisions.values())
+            behaviour.add(episode, conduct, is_graded=not has_failed)
+    return behaviour
+
+
+@dataclass(frozen=True)
+class _Transcribed:
+    rows: Mapping[int, JsonObject]
+
+    def payload_at(self, step: int) -> JsonObject | None:
+        return self.rows[step]["payload"] if step in self.rows else None
+
+
+def _decision(row: JsonObject) -> DatedAnswer:
+    """The orders are the recorded ones; the answer is read again only for what it said."""
+    processed = row.get("processed", row["answer"])
+    answer = answer_of(Attempt(row["answer"], processed, row.get("error"), row.get("failure")))
+    orders = read_answer({"orders": row["orders"]}).orders
+    return DatedAnswer(row["day"], answer._replace(orders=orders, usage=None))
+
+
+def _seed(episode: Episode) -> str:
+    return str(episode.setting.get("seed") or "")
+
+
+def _names(episodes: Sequence[Episode]) -> dict[str, str]:
+    """By `market_key`, a market's seed and branch, with part of the key if others share them."""
+    names = {
+        market_key(episode): f"{f'seed-{seed}' if seed else 'market'} {episode.branch}".strip()
+        for episode, seed in zip(episodes, map(_seed, episodes), strict=True)
+    }
+    uses = Counter(names.values())
+    return {key: name if uses[name] == 1 else f"{name} {key[:6]}" for key, name in names.items()}

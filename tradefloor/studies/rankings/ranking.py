@@ -4,25 +4,24 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import combinations, islice
+from itertools import combinations
 from os import PathLike
 from typing import Any, Self
 
 from tradefloor.core.canonical import JsonObject
 from tradefloor.core.display import Displayable, Table
 from tradefloor.core.errors import InputError, shown, unknown, whole_number
-from tradefloor.engine.draws import check_seed
 from tradefloor.engine.universe import Instrument
 from tradefloor.recording.limits import Budget
 from tradefloor.studies import statistics
 from tradefloor.studies.entrants import as_agent
 from tradefloor.studies.evaluation import simulated_market
-from tradefloor.studies.experiment import MOST_SEEDS
 from tradefloor.studies.folder import Run, RunFolder
 from tradefloor.studies.plan import Plan
 from tradefloor.studies.rankings import leaderboard, standings
 from tradefloor.studies.rankings.standings import Separation, Standing, counts, margins
 from tradefloor.studies.runner import run_plan
+from tradefloor.studies.seeds import distinct_seeds
 from tradefloor.studies.spread import Spread
 from tradefloor.trading.scorecard import Scorecard
 from tradefloor.trading.strategies import StrategySpec
@@ -182,17 +181,6 @@ def rank(
     markets = {f"seed-{seed}": replace(market, seed=seed) for seed in distinct_seeds(seeds)}
     plan = Plan(markets, _makers(make_agents), whole_number("repeats", repeats, 1, MOST_REPEATS))
     return Ranking.of(run_plan(plan, spread, folder=None if out is None else RunFolder(out)))
-
-
-def distinct_seeds(seeds: Iterable[int]) -> list[int]:
-    if not isinstance(seeds, Iterable) or isinstance(seeds, str | bytes):
-        raise InputError(f"seeds is {shown(seeds)}; give a list of seeds, such as range(20)")
-    checked = [check_seed(seed) for seed in islice(seeds, MOST_SEEDS + 1)]
-    if not 1 <= len(checked) <= MOST_SEEDS:
-        raise InputError(f"seeds is {shown(seeds)}; give from 1 to {MOST_SEEDS:,} seeds")
-    if len(set(checked)) < len(checked):
-        raise InputError("a seed is listed twice; use repeats= to sample a market again")
-    return checked
 
 
 def _makers(make_agents: MakeAgents | Mapping[str, Any]) -> dict[str, Callable[[], Any]]:

@@ -1,99 +1,17 @@
-"""Two branches of a world: whether they are identical, and how they came to differ."""
+"""Two branches of a world side by side."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Any, NamedTuple
 
 from tradefloor.core.canonical import JsonObject
 from tradefloor.core.display import Column, Displayable, Table
-from tradefloor.core.errors import InputError, shown, unknown
+from tradefloor.core.errors import InputError, unknown
 from tradefloor.engine.state import UNITS_PER_DOLLAR
+from tradefloor.studies.worlds.agreement import Agreement
 from tradefloor.studies.worlds.divergence import Divergence, divergence
 from tradefloor.studies.worlds.state import WorldState
-from tradefloor.studies.worlds.world import World
-from tradefloor.trading.account import Account
+from tradefloor.studies.worlds.world import World, state_of
 from tradefloor.trading.scorecard import Scorecard
-
-
-class Check(NamedTuple):
-    name: str
-    same: bool
-    covers: str
-
-
-@dataclass(frozen=True, repr=False)
-class Agreement(Displayable):
-    """The checks made on two worlds at one moment. It is true if all of them passed."""
-
-    labels: tuple[str, str]
-    checks: tuple[Check, ...]
-
-    @property
-    def differences(self) -> list[str]:
-        return [check.name for check in self.checks if not check.same]
-
-    @property
-    def identical(self) -> bool:
-        return not self.differences
-
-    def __bool__(self) -> bool:
-        return self.identical
-
-    def table(self) -> Table:
-        verdict = "are identical" if self else f"differ in {', '.join(self.differences)}"
-        columns = [
-            Column("name", "check"),
-            Column("same", "result", lambda same: "same" if same else "DIFFERENT"),
-            Column("covers", "covers"),
-        ]
-        rows = [check._asdict() for check in self.checks]
-        return Table(columns, rows, title=f"{' and '.join(self.labels)} {verdict}.")
-
-    def as_dict(self) -> JsonObject:
-        checks = self.table().records()
-        return {"labels": list(self.labels), "identical": self.identical, "checks": checks}
-
-
-def _of_accounts(read: Callable[[Account], Any]) -> Callable[[WorldState], Any]:
-    return lambda state: {label: read(account) for label, account in state.floor.accounts.items()}
-
-
-def _of_engine(*arrays: str) -> Callable[[WorldState], Any]:
-    return lambda state: [state.floor.venue.engine.arrays()[name].tobytes() for name in arrays]
-
-
-def _minds(state: WorldState) -> Any:
-    return {
-        label: (type(resident.agent), resident.fingerprint, resident.is_removed, resident.memory())
-        for label, resident in state.residents.items()
-    }
-
-
-_CHECKS: dict[str, tuple[str, Callable[[WorldState], Any]]] = {
-    "setting": ("seed, universe, preset and rules", lambda state: state.floor.episode().setting),
-    "clock": ("day and step", lambda state: (state.floor.venue.day, state.floor.step)),
-    "macro": ("the economy, published or not", lambda s: s.floor.venue.engine.true_macro()),
-    "prices": ("every last price", lambda state: state.floor.venue.prices().tolist()),
-    "shocks": ("every shock, past or scheduled", _of_engine("shocks")),
-    "resting orders": ("those still working", lambda state: state.floor.venue.working_orders()),
-    "market state": ("every bit of the engine", lambda s: s.floor.venue.engine.state_hash()),
-    "history": ("every daily bar and macro figure", _of_engine("bars", "macros")),
-    "portfolios": ("cash, shares and past net worth", _of_accounts(lambda a: (a.seal(), a.equity))),
-    "activity": ("every order, fill and error", _of_accounts(lambda account: account.activity)),
-    "agents": ("get_state(), or else attributes", _minds),
-}
-
-
-def agree(a: World, b: World) -> Agreement:
-    """Check that two worlds are identical now, as they must be before one of them is changed."""
-    first, second = _state_of(a), _state_of(b)
-    checks = (
-        Check(name, _equal(read(first), read(second)), covers)
-        for name, (covers, read) in _CHECKS.items()
-    )
-    return Agreement((a.label, b.label), tuple(checks))
-
 
 _MEASURES = (
     Column("final_net_worth", "net worth", "{:,.2f}"),
@@ -216,7 +134,7 @@ def compare(
 
     `agreement` is what `agree` said at the fork, to be shown with the result.
     """
-    first, second = _state_of(control), _state_of(treatment)
+    first, second = state_of(control), state_of(treatment)
     labels = [label for label in first.residents if label in second.residents]
     if agent is not None and agent not in labels:
         raise InputError(unknown("agent", agent, labels))
@@ -241,19 +159,6 @@ def compare(
     )
 
 
-def _state_of(world: World) -> WorldState:
-    if not isinstance(world, World):
-        raise InputError(f"{shown(world)} is not a World; give two of the results of world.fork")
-    return world._state
-
-
-def _equal(first: Any, second: Any) -> bool:
-    try:
-        return bool(first == second)
-    except ValueError:
-        raise InputError("an agent's get_state() holds an array; return lists instead") from None
-
-
 def _fork_step(first: WorldState, second: WorldState) -> int:
     """The step at which two worlds' lines of descent part: 0 if they have none in common."""
     if first.floor.episode(first.repeat) != second.floor.episode(second.repeat):
@@ -266,7 +171,7 @@ def _fork_step(first: WorldState, second: WorldState) -> int:
 
 
 def _branch(world: World, other: WorldState, labels: list[str], fork_step: int) -> Branch:
-    state, scores, portfolios = world._state, world.scores, world.portfolios
+    state, scores, portfolios = state_of(world), world.scores, world.portfolios
     measures, exposure = {}, {}
     for label in labels:
         card, account = scores[label], state.floor.accounts[label]

@@ -12,8 +12,8 @@ from tradefloor.engine.market import MOST_DAYS
 from tradefloor.engine.universe import Instrument, as_universe
 from tradefloor.scenario.model import as_scenario
 from tradefloor.studies import statistics
-from tradefloor.studies.rankings.ranking import distinct_seeds
 from tradefloor.studies.rankings.standings import counts
+from tradefloor.studies.seeds import distinct_seeds
 from tradefloor.studies.spread import in_threads
 from tradefloor.studies.wording import counted
 from tradefloor.studies.worlds.world import World

@@ -1,0 +1,95 @@
+"""What a version of an agent did, in one form for fingerprints, run folders and transcripts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+from tradefloor.core.canonical import JsonObject, digest
+from tradefloor.core.episode import Episode
+from tradefloor.integrations.payload import build_payload
+from tradefloor.recording.transcript import Transcript
+from tradefloor.studies.market import Market
+from tradefloor.studies.order_log import OrderLog, answers_at
+from tradefloor.trading.answer import Answer
+from tradefloor.trading.orders import Order
+
+
+class DatedAnswer(NamedTuple):
+    day: int
+    answer: Answer
+
+
+class Payloads(Protocol):
+    def payload_at(self, step: int) -> JsonObject | None:
+        """What the agent was shown at a step, if that is known."""
+
+
+@dataclass(frozen=True)
+class LoggedEpisode:
+    """An episode that can be run again from its orders, so what was seen need not be stored."""
+
+    market: Market
+    log: OrderLog
+    label: str
+
+    def payload_at(self, step: int) -> JsonObject | None:
+        floor = self.market.floor(self.log)
+        while floor.begin():
+            if floor.step == step:
+                since = max((before for before in self.log[self.label] if before < step), default=0)
+                return build_payload(floor.observe(self.label), since)
+            floor.complete(answers_at(self.log, floor.step))
+        return None
+
+
+@dataclass(frozen=True)
+class Conduct:
+    """One agent's decisions in one episode, by step. A native agent's None is no decision."""
+
+    market: str
+    days: int
+    decisions: Mapping[int, DatedAnswer]
+    payloads: Payloads
+
+    @cached_property
+    def orders(self) -> dict[int, tuple[Order, ...]]:
+        """What was ordered at each step at which anything was."""
+        placed = {step: ordered(decision.answer) for step, decision in self.decisions.items()}
+        return {step: orders for step, orders in placed.items() if orders}
+
+
+@dataclass
+class Behaviour:
+    """One version of an agent. `episodes` holds the repeats on each market, by `market_key`."""
+
+    name: str
+    episodes: dict[str, list[Conduct]] = field(default_factory=dict)
+    prompt: str | None = None
+    left_out: list[str] = field(default_factory=list)
+
+    def add(self, episode: Episode, conduct: Conduct, *, is_graded: bool = True) -> None:
+        if is_graded:
+            self.episodes.setdefault(market_key(episode), []).append(conduct)
+        else:
+            self.left_out.append(
+                f"{conduct.market}, repeat {episode.repeat}, of {self.name} is ungraded or tampered"
+            )
+
+
+def ordered(answer: Answer) -> tuple[Order, ...]:
+    """An answer's orders, without the actions that could not be read as one."""
+    return tuple(order for order in answer.orders if not order.problem)
+
+
+def market_key(episode: Episode) -> str:
+    """Markets are matched by what they are, and not by what they were called."""
+    return digest([episode.setting, episode.branch])
+
+
+def prompt_of(transcript: Transcript) -> str | None:
+    """The prompt that was declared, or else the first that a model was sent."""
+    requests = map(transcript.request_of, transcript.calls.values())
+    prompts = (request.instructions.get("system") for request in requests)
+    prompt = transcript.header.get("instructions") or next(filter(None, prompts), None)
+    return prompt if isinstance(prompt, str) else None
