@@ -144,3 +144,14 @@ def test_what_could_not_be_compared_never_passes(tmp_path, agent, settings, word
 def test_mistakes_are_named(line, words):
     with pytest.raises(tf.InputError, match=words):
         command(line)
+
+
+def test_diff_sends_desk_runs_to_their_own_command(tmp_path):
+    (tmp_path / "desk.json").write_text("{}")
+    with pytest.raises(tf.InputError, match="tradefloor desk diff"):
+        command(f"diff {tmp_path} {tmp_path}")
+
+
+def test_a_probe_takes_one_label():
+    with pytest.raises(tf.InputError, match="give --agent once"):
+        command("diff old --probe agent.py:new --agent a --agent b")

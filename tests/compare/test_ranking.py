@@ -217,3 +217,11 @@ def test_a_ranking_is_recorded_once_and_then_replayed(tmp_path, where):
 def test_bad_arguments_are_named(change, words):
     with pytest.raises(tf.InputError, match=words):
         tf.rank(**{"make_agents": {"a": Daily()}, "seeds": [1]} | SMALL | change)
+
+
+def test_a_lone_seed_and_a_short_list_of_markets_are_refused():
+    agents, universe = {"held": tf.StrategySpec.hold()}, tf.Universe.random(2, seed=1)
+    with pytest.raises(tf.InputError, match="leave out seed="):
+        tf.rank(agents, seeds=[1], seed=1, universe=universe)
+    with pytest.raises(tf.InputError, match="one name for each scorecard"):
+        tf.Ranking(tf.evaluate(agents, seed=1, universe=universe), markets=[])
