@@ -175,7 +175,7 @@ class Floor:
     def _vet(self, account: Account, orders: tuple[Order, ...]) -> list[Verdict]:
         if account.ruined or not orders:
             return [(order, order.quantity, None) for order in orders]
-        working = self._working_orders(account)
+        working = self.working_orders().get(account.number, ())
         return RiskCheck(account, self._roster, self.prices, self.marks, working).vet(orders)
 
     def _request(self, account: Account, ticket: Ticket) -> Request:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Self
 
 import numpy as np
@@ -16,6 +17,8 @@ from tradefloor.engine.state import PRICE_FACTORS, TICKS_PER_DAY, UNITS_PER_DOLL
 from tradefloor.scenario.model import Scenario
 from tradefloor.trading.observation import BAR_FIELDS, ReadOnly
 from tradefloor.trading.venue import Execution, Request, WorkingOrder
+
+_ID = itemgetter(1)  # of an engine's working order
 
 
 class Hidden(ReadOnly):
@@ -43,6 +46,7 @@ class SimulatedVenue:
         self.day, self.step_of_day = engine.day, 0
         self._scenario = scenario
         self._may_have_orders = True
+        self._working: tuple[object, dict[int, tuple[WorkingOrder, ...]]] = [], {}
         self._average_volumes = np.array([item.avg_volume for item in engine.universe])
         if scenario is not None:
             scenario.apply(engine)
@@ -76,18 +80,17 @@ class SimulatedVenue:
         return self.engine.submit(requests)
 
     def working_orders(self) -> dict[int, tuple[WorkingOrder, ...]]:
-        if not self._may_have_orders:  # only an order with a price stays in the market
-            return {}
-        by_account: dict[int, list[WorkingOrder]] = {}
-        for name, order_id, account, quantity, limit, stop, is_exit in self.engine.working_orders():
-            prices = limit / UNITS_PER_DOLLAR or None, stop / UNITS_PER_DOLLAR or None
-            order = WorkingOrder(order_id, self.tickers[name], quantity, *prices, bool(is_exit))
-            by_account.setdefault(account, []).append(order)
-        self._may_have_orders = bool(by_account)
-        return {
-            account: tuple(sorted(orders, key=lambda order: order.id))
-            for account, orders in by_account.items()
-        }
+        # Only an order with a price stays in the market, and most steps change none.
+        rows = self.engine.working_orders() if self._may_have_orders else []
+        if rows != self._working[0]:
+            by_account: dict[int, list[WorkingOrder]] = {}
+            for name, order_id, account, quantity, limit, stop, is_exit in sorted(rows, key=_ID):
+                prices = limit / UNITS_PER_DOLLAR or None, stop / UNITS_PER_DOLLAR or None
+                order = WorkingOrder(order_id, self.tickers[name], quantity, *prices, bool(is_exit))
+                by_account.setdefault(account, []).append(order)
+            self._working = rows, {account: tuple(own) for account, own in by_account.items()}
+        self._may_have_orders = bool(rows)
+        return self._working[1]
 
     def prices(self) -> Floats:
         return self.engine.prices()
