@@ -270,3 +270,17 @@ def test_verify_catches_a_dropped_episode(command):
         document = json.loads((RUN / name).read_text())
         (RUN / name).write_text(json.dumps(document | {key: document[key][1:]}))
     assert "not every agent has an episode" in command("verify", RUN)[2]
+
+
+@pytest.mark.parametrize("isolate", ["false", "true"])
+def test_a_native_agents_model_call_is_stopped_unsent(command, provider, isolate):
+    command("init")
+    edit(EXPERIMENT, "[1, 2, 3]", f"[1]\nconcurrency: 1\nisolate: {isolate}")
+    Path("agent.py").write_text(
+        "import openai\n"
+        "class agent:\n"
+        "  def act(self, obs): openai.OpenAI().chat.completions.create(model='m', messages=[])\n"
+    )
+    status, _, err = command("run", EXPERIMENT)
+    assert (status, provider.count) == (2, 0)
+    assert "outside an adapter" in err

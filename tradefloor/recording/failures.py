@@ -102,7 +102,8 @@ def failure_of(error: BaseException, *, in_model_call: bool) -> Failure | None:
             return Failure(describe(cause), is_transient(status), is_bad_key, retry_after, requests)
     for cause in causes:
         names = [kind.__name__ for kind in type(cause).__mro__]
-        if isinstance(cause, ProviderError):
+        # The last two are the interpreter's trouble, which another try may not meet.
+        if isinstance(cause, ProviderError | SystemError | MemoryError):
             return Failure(describe(cause))
         # A bare APIError is how the SDKs report an error in the middle of a stream.
         if _NO_ANSWER.intersection(names) or names[0] in ("APIError", "APIStatusError"):

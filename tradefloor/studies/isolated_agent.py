@@ -5,6 +5,7 @@ import pickle
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -19,6 +20,7 @@ from tradefloor.integrations.adapter import Adapter
 from tradefloor.integrations.trader import Trader
 from tradefloor.recording.calls import Request
 from tradefloor.recording.limits import Budget, RateLimit
+from tradefloor.recording.wire import recorded_calls_only
 from tradefloor.trading.observation import Activity, Observation, Portfolio, market_view
 from tradefloor.trading.seat import Seat
 
@@ -166,7 +168,8 @@ def main() -> None:
         except (EOFError, KeyboardInterrupt):
             return
         try:
-            reply = {"returned": getattr(guest, method)(argument)}
+            with recorded_calls_only() if "--accounted" in sys.argv else nullcontext():
+                reply = {"returned": getattr(guest, method)(argument)}
         except tuple(RAISED.values()) as error:
             kind = next(name for name, kind in RAISED.items() if isinstance(error, kind))
             reply = {"raised": kind, "message": str(error)}

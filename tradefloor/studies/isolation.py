@@ -48,9 +48,14 @@ class Isolated:
     waits = True
 
     def __init__(
-        self, make: Callable[[], Any], timeout: float, stand_in: Callable[[JsonObject], StandIn]
+        self,
+        make: Callable[[], Any],
+        timeout: float,
+        stand_in: Callable[[JsonObject], StandIn],
+        is_accounted: bool,
     ) -> None:
         self.maker, self.timeout, self.stand_in = packed(make), timeout, stand_in
+        self.is_accounted = is_accounted
         self.path: Path | None = None  # its transcript, if that holds the whole episode
 
     def join(self, episode: Episode) -> "IsolatedSeat":
@@ -69,7 +74,12 @@ class IsolatedSeat:
         self._lost: str | None = None
         self._is_mid_request = False
         self._process = subprocess.Popen(
-            [sys.executable, "-m", "tradefloor.studies.isolated_agent"],
+            [
+                sys.executable,
+                "-m",
+                "tradefloor.studies.isolated_agent",
+                *["--accounted"] * agent.is_accounted,
+            ],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},

@@ -3,6 +3,7 @@
 import inspect
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from tradefloor.core.canonical import JsonObject
 from tradefloor.core.errors import RunStopped
 from tradefloor.integrations.adapter import Adapter, Mode, Options
 from tradefloor.recording.transcript import shared_transcript
+from tradefloor.recording.wire import recorded_calls_only
 from tradefloor.studies.folder import Result, RunFolder
 from tradefloor.studies.isolated_recording import StandIn
 from tradefloor.studies.isolation import Isolated
@@ -62,9 +64,14 @@ class Work:
             )
 
         return {
-            label: Isolated(make, timeout, partial(stand_in, label))
+            label: Isolated(make, timeout, partial(stand_in, label), self._is_accounted)
             for label, make in self.makers.items()
         }
+
+    @property
+    def _is_accounted(self) -> bool:
+        """Whether a model call that no adapter sees would escape the record or the budget."""
+        return self.folder is not None or "budget" in self.limits
 
     def _options(self, label: str, mode: Mode) -> Options:
         if self.folder is None:
@@ -94,13 +101,10 @@ class Work:
         if draft := self.ledger_draft:
             draft.unlink(missing_ok=True)
         journal = ledger_journal(draft)
-        try:
+        with closing(journal), recorded_calls_only() if self._is_accounted else nullcontext():
             ledger = Ledger(journal.append) if draft else None
-            played = play(
-                self.market, agents, repeat=self.job.repeat, ledger=ledger, on_close=on_close
-            )
-        finally:
-            journal.close()
+            repeat = self.job.repeat
+            played = play(self.market, agents, repeat=repeat, ledger=ledger, on_close=on_close)
         heads = self.transcript_heads(agents)
         return Result(
             self.job, played.scores, journal.head, heads, self.collect and self.collect(played)

@@ -10,6 +10,7 @@ from tradefloor.integrations.payload import build_payload
 from tradefloor.integrations.prompt import render_payload
 from tradefloor.recording.limits import Budget, BudgetSpent
 from tradefloor.recording.transcript import Transcript
+from tradefloor.recording.wire import recorded_calls_only
 from tradefloor.studies.folder import RunFolder
 from tradefloor.studies.jobs import Work, adapters_of
 from tradefloor.studies.market import Market, play
@@ -31,7 +32,7 @@ def preview(plan: Plan, folder: RunFolder) -> list[Preview]:
     """Nothing is sent, and nothing is written."""
     check_markets(plan, folder, may_grow=True)
     previews: dict[str, Preview] = {}
-    with placeholder_keys():
+    with placeholder_keys(), recorded_calls_only():
         for job in plan.jobs():
             work = Work(job, plan.markets[job.market], plan.makers(job), folder, None)
             for label, adapter in adapters_of(work.agents()).items():

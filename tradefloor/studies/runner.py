@@ -10,6 +10,7 @@ from tradefloor.integrations.adapter import DEFAULT_TIMEOUT, Mode
 from tradefloor.integrations.replay import ReplayAgent
 from tradefloor.recording.mismatch import change
 from tradefloor.recording.transcript import Transcript
+from tradefloor.recording.wire import recorded_calls_only
 from tradefloor.studies.dispatch import carry_out
 from tradefloor.studies.folder import Result, Run, RunFolder
 from tradefloor.studies.isolated_recording import StandIn
@@ -74,7 +75,7 @@ def replay(
                 f"{folder.path} has no episode of {', '.join(job.labels)} on {job.market}, "
                 f"repeat {job.repeat}; record it with tradefloor run"
             )
-    with placeholder_keys():
+    with placeholder_keys(), recorded_calls_only():
         entries = _entries(plan, spread, folder, None, "replay")
         for work, agents in entries:
             if not recorded[work.job].is_spoilt:
