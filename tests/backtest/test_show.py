@@ -8,11 +8,8 @@ from tests.backtest.samples import FREE, daily, events, write
 from tests.backtest.test_command import command
 from tests.commands import tradefloor
 from tests.report import runs
-from tradefloor.engine.state import UNITS_PER_DOLLAR
 from tradefloor.integrations import callable_agent
-from tradefloor.report import trails, walkthrough
 from tradefloor.testing.provider import Provider
-from tradefloor.trading import ledger
 
 ROWS = daily(*[(100 + day,) * 4 for day in range(4)])
 
@@ -78,11 +75,6 @@ def test_it_imports_neither_the_engine_nor_a_framework(run):
     assert shown.returncode == 0
     assert "typer" in imported
     assert not imported & {"numba", "numpy", "agents", "pydantic_ai", "langgraph", "openai"}
-
-
-def test_the_constants_that_it_repeats_are_the_real_ones():
-    repeated = trails.LEDGER_FORMAT, trails.LEDGER_VERSION, walkthrough.UNITS_PER_DOLLAR
-    assert repeated == (ledger.FORMAT, ledger.VERSION, UNITS_PER_DOLLAR)
 
 
 def test_a_tools_call_and_result_are_read_out_once_whatever_the_client(tmp_path):

@@ -19,6 +19,7 @@ from tradefloor.core.canonical import JsonObject, canonical
 from tradefloor.core.clock import Clock
 from tradefloor.core.errors import InputError, ProviderError, ReplayMiss, RunStopped
 from tradefloor.core.journal import Journal
+from tradefloor.core.ledger_file import ledger_journal
 from tradefloor.recording.mismatch import change
 from tradefloor.recording.transcript import Transcript
 from tradefloor.studies.folder import Run, RunFolder
@@ -27,7 +28,7 @@ from tradefloor.studies.market import play
 from tradefloor.studies.plan import Plan, check_names
 from tradefloor.studies.runner import run_plan
 from tradefloor.studies.unfilled import unfilled_by_agent
-from tradefloor.trading.ledger import Ledger, LedgerAgent, ledger_journal
+from tradefloor.trading.ledger import Ledger, LedgerAgent
 
 MARKET_NAME = "paper"
 LIVE_LEDGER = PurePosixPath("live.jsonl")

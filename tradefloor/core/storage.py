@@ -1,5 +1,6 @@
 """Writing and reading the JSON documents that tradefloor stores."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,6 +10,13 @@ from tradefloor.core.canonical import JsonObject, check_format, pretty
 from tradefloor.core.errors import InputError
 
 MOST_STORED_BYTES = 1_000_000_000
+
+
+def inside(folder: Path, path: Path) -> Path:
+    """A file of a run folder. A folder may come from a stranger, so links out are refused."""
+    if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
+        raise InputError(f"{path} leads outside the run folder; replace the link with the file")
+    return path
 
 
 def write_whole(path: Path, content: bytes) -> None:

@@ -11,6 +11,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from tradefloor.core.money import UNITS_PER_DOLLAR as UNITS_PER_DOLLAR
+
 Record: TypeAlias = Any  # one element of a structured array, read by attribute inside kernels
 Records: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
@@ -20,7 +22,6 @@ TICKS_PER_DAY = 390
 DAYS_PER_YEAR = 252
 DAYS_PER_QUARTER = 63
 DAYS_PER_MONTH = 21
-UNITS_PER_DOLLAR = 10_000
 OVERNIGHT = -1  # the tick of whatever happens before the open
 
 SECTORS = (

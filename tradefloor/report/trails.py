@@ -1,16 +1,13 @@
 """Finding an agent's ledger and transcript in a run folder, without loading the engine."""
 
-from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from tradefloor.core.canonical import JsonObject
 from tradefloor.core.errors import InputError, unknown
-from tradefloor.core.journal import Journal
-
-# As in trading.ledger, which cannot be imported without numba.
-LEDGER_FORMAT, LEDGER_VERSION = "tradefloor.ledger", 1
+from tradefloor.core.ledger_file import ledger_journal
+from tradefloor.core.storage import inside
 
 
 class Trail(NamedTuple):
@@ -27,7 +24,8 @@ class Trail(NamedTuple):
 
     def rows(self, day: int) -> list[JsonObject]:
         """The day's rows. Every row up to them is checked against the chain."""
-        rows = takewhile(lambda row: row.get("day", day) <= day, _ledger_rows(self.ledger))
+        stored = ledger_journal(self.ledger).read()
+        rows = takewhile(lambda row: row.get("day", day) <= day, stored)
         return [row for row in rows if row.get("day") == day and row["agent"] == self.agent]
 
 
@@ -43,9 +41,9 @@ def trails(folder: Path) -> list[Trail]:
     found = []
     for name, path in ledgers.items():
         market, _, repeat = name.stem.rpartition(".")
-        header = next(_ledger_rows(_inside(folder, path)), {})
+        header = next(ledger_journal(inside(folder, path)).read(), {})
         for agent in header.get("agents", ()):
-            transcript = _inside(folder, folder / "transcripts" / agent / name.name)
+            transcript = inside(folder, folder / "transcripts" / agent / name.name)
             recorded = transcript if transcript.exists() else None
             found.append(Trail(market, int(repeat), agent, path, recorded))
     if not found:
@@ -65,13 +63,3 @@ def chosen(listed: list[Trail], agent: str | None, market: str | None, repeat: i
             raise InputError(unknown(field, value, map(str, known)))
         listed = [trail for trail in listed if value in (None, getattr(trail, field))]
     return listed
-
-
-def _ledger_rows(path: Path) -> Iterator[JsonObject]:
-    return Journal(path, LEDGER_FORMAT, LEDGER_VERSION).read()
-
-
-def _inside(folder: Path, path: Path) -> Path:
-    if not path.resolve().is_relative_to(folder.resolve()):
-        raise InputError(f"{path} leads outside the run folder; replace the link with the file")
-    return path

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator
 from textwrap import indent
 
 from tradefloor.core.canonical import Json, JsonObject
+from tradefloor.core.money import UNITS_PER_DOLLAR
 from tradefloor.integrations.prompt import render_payload
 from tradefloor.recording.transcript import Transcript
 from tradefloor.report.messages import Block, Exchange, as_text, exchanges, parsed
-
-UNITS_PER_DOLLAR = 10_000  # as in engine.state, which cannot be imported without NumPy
 
 _MOST_LISTED, _LONGEST_SUMMARY = 20, 100
 _ORDER_PRICES = ("limit_price", "stop_price", "take_profit", "stop_loss")

@@ -1,6 +1,5 @@
 """A run folder: the manifest, the transcripts, the ledgers and the scores."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -9,12 +8,12 @@ from typing import Any
 
 from tradefloor.core.canonical import JsonObject, canonical
 from tradefloor.core.errors import InputError, unknown
-from tradefloor.core.storage import load_document, save_document
+from tradefloor.core.ledger_file import ledger_journal
+from tradefloor.core.storage import inside, load_document, save_document
 from tradefloor.core.version import __version__
 from tradefloor.studies.market import Market, SimulatedMarket
 from tradefloor.studies.plan import Job, Plan, check_names
 from tradefloor.studies.stored import damage_to
-from tradefloor.trading.ledger import ledger_journal
 from tradefloor.trading.scorecard import Scorecard
 
 MANIFEST_FORMAT, MANIFEST_VERSION = "tradefloor.run", 1
@@ -75,11 +74,7 @@ class RunFolder:
         self._manifest, self._scores = self.path / "manifest.json", self.path / "scores.json"
 
     def file(self, relative: PurePosixPath) -> Path:
-        """A file of this folder. A folder may come from a stranger, so links out are refused."""
-        path = self.path / relative
-        if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self.path)):
-            raise InputError(f"{path} leads outside the run folder; replace the link with the file")
-        return path
+        return inside(self.path, self.path / relative)
 
     def ledger_rows(self, job: Job) -> list[JsonObject]:
         return list(ledger_journal(self.file(job.ledger)).read())

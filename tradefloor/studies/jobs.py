@@ -11,6 +11,7 @@ from typing import Any
 
 from tradefloor.core.canonical import JsonObject
 from tradefloor.core.errors import RunStopped
+from tradefloor.core.ledger_file import ledger_journal
 from tradefloor.integrations.adapter import Adapter, Mode, Options
 from tradefloor.recording.transcript import shared_transcript
 from tradefloor.recording.wire import recorded_calls_only
@@ -20,7 +21,7 @@ from tradefloor.studies.isolation import Isolated
 from tradefloor.studies.market import Market, Played, play
 from tradefloor.studies.plan import Job
 from tradefloor.studies.spread import Spread, in_threads
-from tradefloor.trading.ledger import Ledger, ledger_journal
+from tradefloor.trading.ledger import Ledger
 
 Progress = Callable[[], None]  # called at each close of each episode
 Collect = Callable[[Played], Any]

@@ -1,16 +1,13 @@
 """The ledger: a hash-chained audit trail of one episode, from which it can be run again."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from tradefloor.core.canonical import JsonObject
 from tradefloor.core.episode import Episode
-from tradefloor.core.journal import Journal
+from tradefloor.core.ledger_file import FORMAT, VERSION
 from tradefloor.trading.answer import NO_ANSWER, Answer
 from tradefloor.trading.observation import Observation
 from tradefloor.trading.orders import Fill, Ticket
-
-FORMAT, VERSION = "tradefloor.ledger", 1
 
 
 class Ledger:
@@ -53,10 +50,6 @@ class Ledger:
 
     def explanation(self, label: str, day: int, factor: str | None) -> None:
         self._write({"type": "explanation", "agent": label, "day": day, "factor": factor})
-
-
-def ledger_journal(path: Path | None) -> Journal:
-    return Journal(path, FORMAT, VERSION)
 
 
 class LedgerAgent:

@@ -1,0 +1,11 @@
+"""A ledger as a file. It stands apart from `trading.ledger` so that reading one loads no engine."""
+
+from pathlib import Path
+
+from tradefloor.core.journal import Journal
+
+FORMAT, VERSION = "tradefloor.ledger", 1
+
+
+def ledger_journal(path: Path | None) -> Journal:
+    return Journal(path, FORMAT, VERSION)
