@@ -129,6 +129,8 @@ def _with_colons(clock: str, width: int) -> str:
 
 def _adjust(table: Table, values: Floats, adjusted: Floats) -> None:
     """Scale each bar to its adjusted close, keeping the value traded."""
+    if (adjusted == 1).all():
+        raise InputError(f"{table.path}: the adjusted column is a flag, not a price; remove it")
     for row in np.flatnonzero(~(adjusted > 0))[:1]:
         raise InputError(
             f"{table.place(row)}: the adjusted close is missing or not above zero; "

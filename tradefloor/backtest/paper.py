@@ -27,7 +27,6 @@ from tradefloor.studies.jobs import Work, adapters_of
 from tradefloor.studies.market import play
 from tradefloor.studies.plan import Plan, check_names
 from tradefloor.studies.runner import run_plan
-from tradefloor.studies.unfilled import unfilled_by_agent
 from tradefloor.trading.ledger import Ledger, LedgerAgent
 
 MARKET_NAME = "paper"
@@ -77,7 +76,7 @@ def trade_on_paper(
         rows = list(ledger_journal(live.path).read())
         as_it_went = LedgerAgent(rows, label, getattr(agents[label], "fingerprint", None))
         plan = Plan({MARKET_NAME: replace(market, moments=moments)}, {label: lambda: as_it_went})
-        run = run_plan(plan, folder=folder, collect=unfilled_by_agent)
+        run = run_plan(plan, folder=folder)
         heads = {name: Transcript(item.path).head for name, item in adapters_of(agents).items()}
         results = [replace(result, transcripts=heads) for result in run.results]
         folder.save(plan, results)

@@ -1,6 +1,5 @@
 """Backtests and paper trading: `evaluate`, with real bars in place of the simulator."""
 
-import logging
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 from functools import partial
@@ -19,12 +18,10 @@ from tradefloor.studies import runner
 from tradefloor.studies.folder import Run, RunFolder
 from tradefloor.studies.jobs import Progress
 from tradefloor.studies.plan import Plan
-from tradefloor.studies.unfilled import unfilled_by_agent, unfilled_notes
 from tradefloor.trading.scorecard import Scorecard, Scores
 
 MARKET_NAME = "bars"
 
-log = logging.getLogger(__name__)
 Makers = Mapping[str, Callable[[], Any]]
 
 
@@ -115,7 +112,7 @@ def backtest(
     if out is None:
         if replay:
             raise InputError("a replay needs the run folder; give it with --out (out= in Python)")
-        return _noting_unfilled(runner.run_plan(plan, collect=unfilled_by_agent, on_close=on_close))
+        return runner.run_plan(plan, on_close=on_close)
     folder = RunFolder(out, MARKET_READERS)
     if replay:
         return runner.replay(plan, folder, on_close)
@@ -124,8 +121,7 @@ def backtest(
         market.bars.save(folder.file(BARS_FILE))
     elif MARKET_NAME not in stored:
         raise InputError(f"{folder.path} holds another kind of run; give a new folder")
-    run = runner.run_plan(plan, folder=folder, collect=unfilled_by_agent, on_close=on_close)
-    return _noting_unfilled(run)
+    return runner.run_plan(plan, folder=folder, on_close=on_close)
 
 
 def paper(
@@ -144,16 +140,7 @@ def paper(
     check_same_run(market, folder)
     if replay:
         return runner.replay(Plan(folder.load().markets, {label: maker}), folder)
-    run = trade_on_paper(market, label, maker, events, folder, clock or WallClock(), on_row)
-    return _noting_unfilled(run)
-
-
-def _noting_unfilled(run: Run) -> Run:
-    """The volume cap can leave a strategy all but untraded, with a score that looks calm."""
-    for result in run.results:
-        for note in unfilled_notes(result.collected):
-            log.warning("%s A bar fills at most volume_share of its volume.", note)
-    return run
+    return trade_on_paper(market, label, maker, events, folder, clock or WallClock(), on_row)
 
 
 def _itself(agent: Any) -> Any:

@@ -108,7 +108,7 @@ def report_on(folder: "RunFolder") -> str:
 def present(finished: "Run", as_json: bool, note: str) -> None:
     """Print a run's results, and exit with the status for ungraded if any episode is."""
     from tradefloor.studies.rankings.ranking import Ranking
-    from tradefloor.trading.scorecard import Scores
+    from tradefloor.trading.scorecard import Scores, unfilled_notes
 
     # Real bars happened once, so there are no seeds to rank over.
     ranking = Ranking.of(finished) if finished.scorecards[0].seed is not None else None
@@ -119,6 +119,8 @@ def present(finished: "Run", as_json: bool, note: str) -> None:
     for label in dict.fromkeys(card.name for card in finished.scorecards):
         for trouble in _troubles([card for card in finished.scorecards if card.name == label]):
             print_note(f"{label} {trouble}")
+    for sentence in unfilled_notes(finished.scorecards) if ranking else ():
+        print_note(sentence)
     print_note(note)
     if not all(card.graded for card in finished.scorecards):
         raise typer.Exit(UNGRADED)

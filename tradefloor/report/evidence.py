@@ -10,7 +10,6 @@ from tradefloor.integrations.prompt import render_payload
 from tradefloor.recording.transcript import Transcript
 from tradefloor.report.messages import exchanges
 from tradefloor.studies.folder import Result, RunFolder
-from tradefloor.studies.unfilled import unfilled_shares
 from tradefloor.trading.account import Account
 from tradefloor.trading.floor import Floor
 from tradefloor.trading.orders import Fill, Ticket
@@ -104,7 +103,7 @@ class Sitting:
         for ticket in account.activity.tickets:
             tickets[bisect_right(steps, ticket.step) - 1].append(ticket)
         recorded = {step: row for (_, step), row in transcript.decisions.items()}
-        decisions, unfilled = [], unfilled_shares(account.activity)
+        decisions, unfilled = [], account.activity.unfilled()
         for row, own in zip(rows, tickets, strict=True):
             answer, step = row["answer"], row["step"]
             decision = {"day": row["day"], "step": step, "orders": list(map(_order, own))}

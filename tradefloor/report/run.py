@@ -23,8 +23,7 @@ from tradefloor.studies.rankings.standings import counts
 from tradefloor.studies.runner import reenact
 from tradefloor.studies.statistics import FEWEST_FOR_INTERVAL, mean
 from tradefloor.studies.stored import damage_to
-from tradefloor.studies.unfilled import unfilled_by_agent, unfilled_notes
-from tradefloor.trading.scorecard import Scorecard
+from tradefloor.trading.scorecard import Scorecard, unfilled_notes
 from tradefloor.trading.strategies import StrategySpec
 
 REPORT_NAME = "report.html"
@@ -61,7 +60,7 @@ def write_report(
         facts=facts,
         verdict=headline(ranking.verdict if has_seeds else _verdict_on_bars(ranking)),
         has_seeds=has_seeds,
-        unfilled=list(unfilled_notes(reading.unfilled)),
+        unfilled=list(unfilled_notes(run.scorecards)),
         ranking=ranking,
         position=_pnl_scale(ranking),
         lone_results=_lone_results(ranking),
@@ -80,7 +79,6 @@ class _Reading:
     def __init__(self, run: Run, folder: RunFolder, ranking: Ranking) -> None:
         self.index: list[JsonObject] = []
         self.makers: list[tuple[str, str]] = []
-        self.unfilled: dict[str, list[int]] = {}
         self._run, self._folder, self._benchmark = run, folder, ranking.benchmark
         self._agents = [line.agent for line in ranking.standings]
         self._has_repeats = any(result.job.repeat for result in run.results)
@@ -98,8 +96,6 @@ class _Reading:
             sitting = Sitting(self._folder)
             for result, played in group:
                 sitting.add(result, played.floor)
-                for label, shares in unfilled_by_agent(played).items():
-                    self.unfilled.setdefault(label, []).extend(shares)
             content = sitting.as_dict()
             content["benchmark"] = self._buy_and_hold(name)
             content["events"] = _events(self._run.markets[name], content["days"])

@@ -57,6 +57,18 @@ class Activity(NamedTuple):
             _since(self.tickets, step), _since(self.fills, step), _since(self.mistakes, step)
         )
 
+    def unfilled(self) -> dict[int, int]:
+        """By id, the shares of market orders that never traded. Others are meant to wait."""
+        left = {
+            (ticket.id, ticket.accepted > 0): abs(ticket.accepted)
+            for ticket in self.tickets
+            if not (ticket.order.limit_price or ticket.order.stop_price)
+        }
+        for fill in self.fills:
+            if (key := (fill.order_id, fill.quantity > 0)) in left:  # else it is a bracket's exit
+                left[key] -= abs(fill.quantity)
+        return {order_id: shares for (order_id, _), shares in left.items() if shares}
+
 
 _STEP = attrgetter("step")
 _Event = TypeVar("_Event", Ticket, Fill, Mistake)

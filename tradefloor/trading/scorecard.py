@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, fields, replace
 from itertools import accumulate, pairwise
 
@@ -40,6 +40,7 @@ class Scorecard(Displayable):
     `turnover` is the value traded over the starting cash. `impact_bps` is what trades cost beyond
     the printed price. `equity_curve` starts with the starting cash and adds each close.
     `rejected` counts refused and clipped orders, and `rejections` gives their reasons.
+    `unfilled_orders` counts market orders that the market could not take whole.
     `digest` covers the orders, the fills and the equity curve.
     """
 
@@ -62,6 +63,8 @@ class Scorecard(Displayable):
     equity_curve: tuple[float, ...]
     rejected: int
     rejections: tuple[str, ...]
+    unfilled_orders: int
+    unfilled_shares: int
     errors: tuple[str, ...]
     ruined: bool
     tampered: bool
@@ -124,6 +127,19 @@ class Scores(Displayable, dict[str, Scorecard]):
         return {label: card.as_dict() for label, card in self.items()}
 
 
+def unfilled_notes(cards: Collection[Scorecard]) -> Iterator[str]:
+    """A thin market can leave a strategy all but untraded, with a score that looks calm."""
+    orders, shares = Counter[str](), Counter[str]()
+    for card in cards:
+        orders[card.name] += card.unfilled_orders
+        shares[card.name] += card.unfilled_shares
+    for label, count in (+orders).items():
+        yield (
+            f"The market did not fill {count:,} of {label}'s market orders in full: "
+            f"{shares[label]:,} shares were never traded."
+        )
+
+
 def _table(cards: Collection[Scorecard]) -> Table:
     rows, notes = [], []
     for card in cards:
@@ -135,7 +151,9 @@ def _table(cards: Collection[Scorecard]) -> Table:
         notes += [f"{card.name}'s first error: {error}" for error in card.errors[:1]]
     exported = [Column(key) for key in rows[0] if key not in _SHOWN] if rows else []
     return Table(
-        [*(Column(key, *look) for key, look in _SHOWN.items()), *exported], rows, notes=notes
+        [*(Column(key, *look) for key, look in _SHOWN.items()), *exported],
+        rows,
+        notes=[*notes, *unfilled_notes(cards)],
     )
 
 
@@ -143,6 +161,7 @@ def score(floor: Floor, label: str, episode: Episode, strategy: str | None = Non
     """An account's scorecard as the floor now stands."""
     account, setting = floor.accounts[label], episode.setting
     tickets, fills, mistakes = account.activity
+    unfilled = account.activity.unfilled()
     traded = sum(fill.amount for fill in fills)
     rejections = [f"step {t.step}: {t.order.ticker}: {t.reason}" for t in tickets if t.reason]
     orders = [(ticket.step, ticket.accepted, *ticket.order[:-1]) for ticket in tickets]
@@ -161,6 +180,8 @@ def score(floor: Floor, label: str, episode: Episode, strategy: str | None = Non
         equity_curve=tuple(worth / UNITS_PER_DOLLAR for worth in account.equity),
         rejected=len(rejections),
         rejections=tuple(rejections),
+        unfilled_orders=len(unfilled),
+        unfilled_shares=sum(unfilled.values()),
         errors=tuple(f"step {step}: {message}" for step, message in mistakes),
         ruined=account.ruined,
         tampered=account.tampered,
