@@ -54,7 +54,7 @@ bench: $(INSTALLED)
 bench-alone: $(INSTALLED)
 	PYTHONPATH=. $(BIN)/python benchmarks/alone.py $(ONLY)
 
-# Set OPENAI_BASE_URL, OPENAI_API_KEY and OPENAI_MODEL, or start tools/serve-local-model. The new
+# Set OPENAI_BASE_URL, OPENAI_API_KEY and EXAMPLE_MODEL, or start tools/serve-local-model. The new
 # recordings grow in runs/record, where an interrupted run continues, and then replace the old.
 record: export OPENAI_API_KEY ?= local
 record: $(INSTALLED)

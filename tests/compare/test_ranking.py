@@ -139,7 +139,12 @@ def test_tampering_in_a_shared_market_spoils_it_for_all():
 
 
 @pytest.mark.parametrize(
-    ("other", "words"), [({"name": "a"}, "two scorecards"), ({"days": 9}, "same market")]
+    ("other", "words"),
+    [
+        ({"name": "a"}, "two scorecards"),
+        ({"days": 9}, "same market"),
+        ({"market_fingerprint": "other"}, "same market"),
+    ],
 )
 def test_unlike_scorecards_are_refused(card, other, words):
     with pytest.raises(tf.InputError, match=words):

@@ -56,6 +56,11 @@ def test_a_trusted_agent_gets_the_engine_and_is_still_marked_for_changing_it():
     assert (scores["reads"].tampered, scores["runs"].tampered) == (False, True)
 
 
+def test_a_run_ends_even_if_an_agent_skips_past_its_last_day():
+    agent = Scripted(lambda observation: observation.engine.run_days(9))
+    assert tf.evaluate({"a": agent}, seed=1, universe=UNIVERSE, trusted_agents=True)["a"].tampered
+
+
 def test_of_the_reference_agents_only_the_oracle_is_privileged():
     scores = tf.evaluate(tf.baselines.reference_agents(), seed=1, universe=UNIVERSE)
     assert [label for label, card in scores.items() if card.privileged] == ["oracle"]

@@ -1,13 +1,14 @@
 """Writing and reading the JSON documents that tradefloor stores."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import orjson
 
 from tradefloor.core.canonical import JsonObject, check_format, pretty
-from tradefloor.core.errors import InputError
+from tradefloor.core.errors import InputError, TradefloorError
 
 MOST_STORED_BYTES = 1_000_000_000
 
@@ -47,3 +48,20 @@ def load_document(path: Path, format_name: str, version: int) -> JsonObject:
         raise InputError(f"cannot read {path} as JSON: {error}; restore it from a copy") from None
     check_format(document, format_name, version, path)
     return document
+
+
+@contextmanager
+def damage_to(place: object) -> Iterator[None]:
+    """Turn whatever goes wrong in reading a stored document into one line about that document."""
+    try:
+        yield
+    except (LookupError, TypeError, AttributeError, ValueError) as error:
+        # Deferred: pydantic is slow to import, and `show` needs none of it.
+        from pydantic import ValidationError
+
+        from tradefloor.core.documents import first_problem
+
+        problem = str(error) if isinstance(error, TradefloorError) else repr(error)
+        if isinstance(error, ValidationError):
+            problem = first_problem(error)[1]
+        raise InputError(f"{place} is damaged ({problem}); restore it from a copy") from None

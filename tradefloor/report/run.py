@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tradefloor.backtest.market import MARKET_READERS
 from tradefloor.core.canonical import Json, JsonObject
-from tradefloor.core.storage import write_whole
+from tradefloor.core.storage import damage_to, write_whole
 from tradefloor.engine.state import PRICE_FACTORS
 from tradefloor.report.events import shock_events
 from tradefloor.report.evidence import FILL_FIELDS, ORDER_FIELDS, Sitting
@@ -19,10 +19,8 @@ from tradefloor.studies.folder import Run, RunFolder
 from tradefloor.studies.jobs import Progress
 from tradefloor.studies.market import Market, SimulatedMarket, play
 from tradefloor.studies.rankings.ranking import Ranking
-from tradefloor.studies.rankings.standings import counts
 from tradefloor.studies.runner import reenact
 from tradefloor.studies.statistics import FEWEST_FOR_INTERVAL, mean
-from tradefloor.studies.stored import damage_to
 from tradefloor.trading.scorecard import Scorecard, unfilled_notes
 from tradefloor.trading.strategies import StrategySpec
 
@@ -86,7 +84,7 @@ class _Reading:
         self._counted: dict[str, list[Scorecard]] = {name: [] for name in run.markets}
         names = (result.job.market for result in run.results for _ in result.scores)
         for name, card in zip(names, ranking.scorecards, strict=True):
-            if counts(card):
+            if card.counts:
                 self._counted[name].append(card)
 
     def documents(self, on_close: Progress | None) -> Iterator[tuple[str, Json]]:
@@ -194,7 +192,7 @@ def _pnl_scale(ranking: Ranking) -> Callable[[float], str]:
 def _lone_results(ranking: Ranking) -> dict[str, list[float]]:
     """Each episode's P&L, for the agents with too few seeds for an interval."""
     return {
-        line.agent: [c.pnl for c in ranking.scorecards if c.name == line.agent and counts(c)]
+        line.agent: [c.pnl for c in ranking.scorecards if c.name == line.agent and c.counts]
         for line in ranking.standings
         if line.interval is None
     }

@@ -21,6 +21,7 @@ from tradefloor.core.redaction import describe
 from tradefloor.integrations.callable import callable_agent
 from tradefloor.integrations.detection import adapter_for
 from tradefloor.trading.baselines import Balanced, reference_agents
+from tradefloor.trading.seat import joins_episodes
 
 _FRAMEWORK_MODULES = ("agents", "langgraph", "pydantic_ai")  # a file so named must not hide them
 
@@ -137,7 +138,7 @@ def as_agent(thing: Any, *, is_fresh: bool = False) -> Any:
             return adapter
         if hasattr(thing, "act"):
             return thing if is_fresh else _copied(thing)
-        if hasattr(thing, "join") and not isinstance(thing, str):
+        if joins_episodes(thing):
             return thing
     if not callable(thing):
         raise InputError(f"{shown(thing)} is not an agent, an adapter or a function that makes one")

@@ -9,11 +9,10 @@ from typing import Any
 from tradefloor.core.canonical import JsonObject, canonical
 from tradefloor.core.errors import InputError, unknown
 from tradefloor.core.ledger_file import ledger_journal
-from tradefloor.core.storage import inside, load_document, save_document
+from tradefloor.core.storage import damage_to, inside, load_document, save_document
 from tradefloor.core.version import __version__
 from tradefloor.studies.market import Market, SimulatedMarket
 from tradefloor.studies.plan import Job, Plan, check_names
-from tradefloor.studies.stored import damage_to
 from tradefloor.trading.scorecard import Scorecard
 
 MANIFEST_FORMAT, MANIFEST_VERSION = "tradefloor.run", 1

@@ -7,6 +7,7 @@ from tradefloor.core.canonical import JsonObject, canonical
 from tradefloor.core.errors import ReplayMiss
 from tradefloor.core.ledger_file import ledger_journal
 from tradefloor.core.placeholders import placeholder_keys
+from tradefloor.core.storage import damage_to
 from tradefloor.integrations.adapter import DEFAULT_TIMEOUT, Mode
 from tradefloor.integrations.replay import ReplayAgent
 from tradefloor.recording.mismatch import change
@@ -19,7 +20,6 @@ from tradefloor.studies.jobs import Collect, Entry, Progress, Work
 from tradefloor.studies.market import Market, Played, play
 from tradefloor.studies.plan import Plan, check_names
 from tradefloor.studies.spread import Spread
-from tradefloor.studies.stored import damage_to
 from tradefloor.trading.ledger import Ledger, LedgerAgent
 
 DEFAULT_SPREAD = Spread()

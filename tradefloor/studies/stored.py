@@ -1,19 +1,14 @@
 """Results that are saved as one JSON document, and read back from it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import ClassVar, Self
 
 import orjson
-from pydantic import ValidationError
 
 from tradefloor.core.canonical import JsonObject, check_format
 from tradefloor.core.display import Displayable
-from tradefloor.core.documents import first_problem
-from tradefloor.core.errors import InputError, TradefloorError
-from tradefloor.core.storage import load_document
+from tradefloor.core.storage import damage_to, load_document
 
 
 class Stored(Displayable):
@@ -41,15 +36,3 @@ class Stored(Displayable):
         check_format(stored, cls.FORMAT, cls.VERSION, "the text")
         with damage_to("the text"):
             return cls.from_dict(stored)
-
-
-@contextmanager
-def damage_to(place: object) -> Iterator[None]:
-    """Turn whatever goes wrong in reading a stored document into one line about that document."""
-    try:
-        yield
-    except (LookupError, TypeError, AttributeError, ValueError) as error:
-        problem = str(error) if isinstance(error, TradefloorError) else repr(error)
-        if isinstance(error, ValidationError):
-            problem = first_problem(error)[1]
-        raise InputError(f"{place} is damaged ({problem}); restore it from a copy") from None

@@ -1,5 +1,6 @@
 """The loop: observe, decide, fill, score."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -35,9 +36,9 @@ def trade(
 ) -> None:
     """Run for `days` closes, or until the venue ends or a provider's failure ends the grading."""
     venue = floor.venue
-    end = None if days is None else venue.day + days
+    end = math.inf if days is None else venue.day + days
     with ThreadPoolExecutor(max(len(seats), 1)) as threads:
-        while venue.day != end and not floor.failure and floor.begin():
+        while venue.day < end and not floor.failure and floor.begin():
             step, day = floor.step, venue.day
             due = [
                 seat

@@ -41,7 +41,8 @@ class Scorecard(Displayable):
     the printed price. `equity_curve` starts with the starting cash and adds each close.
     `rejected` counts refused and clipped orders, and `rejections` gives their reasons.
     `unfilled_orders` counts market orders that the market could not take whole.
-    `digest` covers the orders, the fills and the equity curve.
+    `digest` covers the orders, the fills and the equity curve; `market_fingerprint` covers the
+    seed, universe, preset, scenario and rules.
     """
 
     name: str
@@ -79,6 +80,12 @@ class Scorecard(Displayable):
     strategy_fingerprint: str | None
     universe_fingerprint: str | None
     model_fingerprint: str | None
+    market_fingerprint: str
+
+    @property
+    def counts(self) -> bool:
+        """Whether the result may enter a comparison."""
+        return self.graded and not self.tampered
 
     @property
     def marks(self) -> list[str]:
@@ -194,6 +201,7 @@ def score(floor: Floor, label: str, episode: Episode, strategy: str | None = Non
         strategy_fingerprint=strategy,
         universe_fingerprint=setting.get("universe"),
         model_fingerprint=setting.get("preset_digest"),
+        market_fingerprint=digest(setting),
     )
 
 

@@ -13,6 +13,11 @@ from tradefloor.trading.observation import Observation
 from tradefloor.trading.orders import read_orders
 
 
+def joins_episodes(agent: object) -> bool:
+    """Whether `agent` makes another for each episode, rather than acting itself."""
+    return hasattr(agent, "join") and not hasattr(agent, "act") and not isinstance(agent, str)
+
+
 class Seat:
     """An agent in one episode. This is the only code that calls an agent.
 
@@ -33,7 +38,7 @@ class Seat:
     def __init__(self, label: str, agent: Any, episode: Episode) -> None:
         if not isinstance(label, str) or not label.isprintable() or not label:
             raise InputError(f"an agent's label is {shown(label)}; give plain text")
-        joins = hasattr(agent, "join") and not hasattr(agent, "act") and not isinstance(agent, str)
+        joins = joins_episodes(agent)
         if inspect.isclass(agent) or not (joins or hasattr(agent, "act")):
             raise InputError(
                 f"agent {label!r} is {shown(agent)}; give an object with act(obs), a StrategySpec, "

@@ -8,6 +8,7 @@ from pathlib import Path
 from tradefloor.core.canonical import JsonObject
 from tradefloor.core.episode import Episode
 from tradefloor.core.errors import InputError, unknown
+from tradefloor.core.storage import damage_to
 from tradefloor.integrations.assignment import Attempt
 from tradefloor.integrations.trader import answer_of
 from tradefloor.recording.transcript import Transcript
@@ -22,9 +23,7 @@ from tradefloor.studies.fingerprints.behaviour import (
 from tradefloor.studies.fingerprints.fingerprint import LABEL, Fingerprint
 from tradefloor.studies.folder import RunFolder
 from tradefloor.studies.order_log import order_log, read_answer
-from tradefloor.studies.rankings.standings import counts
 from tradefloor.studies.runner import reenact
-from tradefloor.studies.stored import damage_to
 
 
 def paired_versions(
@@ -97,7 +96,7 @@ def _folder_behaviours(folder: RunFolder) -> dict[str, Behaviour]:
             }
             payloads = LoggedEpisode(run.markets[job.market], log, label)
             conduct = Conduct(job.market, card.days, decisions, payloads)
-            behaviour.add(played.floor.episode(job.repeat), conduct, is_graded=counts(card))
+            behaviour.add(played.floor.episode(job.repeat), conduct, is_graded=card.counts)
     return behaviours
 
 

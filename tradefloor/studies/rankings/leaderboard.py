@@ -98,6 +98,7 @@ def leaderboard(standings: Sequence[Standing], title: str) -> Table:
         Column("versus_buy_and_hold", if_any("versus_buy_and_hold", "vs hold"), dollars),
         Column("trades", "trades", lambda count: f"{count:,.1f}".removesuffix(".0")),
         Column("refused_answers", "refused", "{:,}"),
+        Column("refused_orders", if_any("refused_orders", "rejected"), "{:,}"),
         Column("markets", "seeds" if is_uneven else None),
         Column("ungraded", if_any("ungraded", "ungraded")),
         Column("tampered", if_any("tampered", "tampered")),
@@ -105,10 +106,9 @@ def leaderboard(standings: Sequence[Standing], title: str) -> Table:
         Column("market_sd", if_any("market_sd", "market sd"), "${:,.0f}"),
         Column("sampling_sd", if_any("market_sd", "sampling sd"), "${:,.0f}"),
         Column("tokens", if_any("tokens", "tokens"), "{:,}"),
-        Column("cost_usd", if_any("tokens", "cost"), "${:,.4f}"),
-        Column("seconds_per_call", if_any("seconds_per_call", "s/call"), "{:.2f}"),
+        Column("cost_usd", if_any("cost_usd", "cost"), "${:,.4f}"),
         *map(Column, ("agent", "privileged", "episodes", "max_drawdown_pct")),
-        *map(Column, ("refused_orders", "calls")),
+        *map(Column, ("calls", "seconds_per_call")),
     ]
     return Table(columns, rows, title=title, notes=list(_notes(standings, is_uneven)))
 

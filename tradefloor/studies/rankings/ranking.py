@@ -19,7 +19,7 @@ from tradefloor.studies.evaluation import simulated_market
 from tradefloor.studies.folder import Run, RunFolder
 from tradefloor.studies.plan import Plan
 from tradefloor.studies.rankings import leaderboard, standings
-from tradefloor.studies.rankings.standings import Separation, Standing, counts, margins
+from tradefloor.studies.rankings.standings import Separation, Standing, margins
 from tradefloor.studies.runner import run_plan
 from tradefloor.studies.seeds import distinct_seeds
 from tradefloor.studies.spread import Spread
@@ -57,7 +57,7 @@ class Ranking(Displayable):
             agent: {
                 market: profits
                 for market, cards in episodes.items()
-                if (profits := [card.pnl for card in cards if counts(card)])
+                if (profits := [card.pnl for card in cards if card.counts])
             }
             for agent, episodes in self._episodes.items()
         }
@@ -116,7 +116,7 @@ class Ranking(Displayable):
             return 0
         rival = self._profits[pair.b if winner == pair.a else pair.a]
         episodes = self._episodes[winner]
-        gaps = {m for m in rival if m in episodes and not all(map(counts, episodes[m]))}
+        gaps = {m for m in rival if m in episodes and not all(card.counts for card in episodes[m])}
         whole = {market: own for market, own in self._profits[winner].items() if market not in gaps}
         wins, losses, _ = standings.tally(margins(whole, rival))
         correction = pair.adjusted_p_value / pair.p_value if pair.p_value else 1.0
@@ -219,10 +219,10 @@ def _by_agent(entries: Iterator[tuple[str, Scorecard]]) -> dict[str, dict[str, l
                 "drop one, or tell their markets apart with markets="
             )
         cards.append(card)
-        setting = card.universe_fingerprint, card.model_fingerprint, card.days, card.equity_curve[0]
-        if counts(card) and settings.setdefault(market, setting) != setting:
+        setting = card.market_fingerprint, card.days
+        if card.counts and settings.setdefault(market, setting) != setting:
             raise InputError(
-                f"the scorecards for {market} differ in universe, preset, days or cash; "
+                f"the scorecards for {market} differ in universe, preset, scenario, rules or days; "
                 "rank only agents that traded the same market"
             )
     return episodes

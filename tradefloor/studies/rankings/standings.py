@@ -89,11 +89,6 @@ class Separation:
         return vars(self) | {"interval": interval, "winner": self.winner}
 
 
-def counts(card: Scorecard) -> bool:
-    """Whether an episode's result may enter a ranking."""
-    return card.graded and not card.tampered
-
-
 def margins(a: Profits, b: Profits) -> list[float]:
     """By how much `a` beat `b` on each market that both have.
 
@@ -141,7 +136,9 @@ def standing(
 ) -> Standing:
     """The line of an agent, from its scorecards by market."""
     cards = [card for group in episodes.values() for card in group]
-    counted = [kept for group in episodes.values() if (kept := list(filter(counts, group)))]
+    counted = [
+        kept for group in episodes.values() if (kept := [card for card in group if card.counts])
+    ]
     profits = [[card.pnl for card in group] for group in counted]
     usage = sum((card.usage for card in cards), Usage())
     variation = statistics.variation(profits)

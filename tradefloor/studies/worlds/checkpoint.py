@@ -9,12 +9,11 @@ from pydantic import BaseModel, Field, NonNegativeInt
 
 from tradefloor.core.canonical import Json, JsonObject, canonical, digest
 from tradefloor.core.errors import InputError, shown, unknown
-from tradefloor.core.storage import MOST_STORED_BYTES, load_document, write_whole
+from tradefloor.core.storage import MOST_STORED_BYTES, damage_to, load_document, write_whole
 from tradefloor.core.usage import Usage
 from tradefloor.engine.preset import Preset, preset_names
 from tradefloor.studies.market import SimulatedMarket
 from tradefloor.studies.plan import check_names
-from tradefloor.studies.stored import damage_to
 from tradefloor.studies.worlds.arrays import StoredArray, restore_engine, stored_array
 from tradefloor.studies.worlds.manifest import Intervention
 from tradefloor.studies.worlds.resident import Resident

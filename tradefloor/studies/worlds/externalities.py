@@ -12,7 +12,6 @@ from tradefloor.engine.market import MOST_DAYS
 from tradefloor.engine.universe import Instrument, as_universe
 from tradefloor.scenario.model import as_scenario
 from tradefloor.studies import statistics
-from tradefloor.studies.rankings.standings import counts
 from tradefloor.studies.seeds import distinct_seeds
 from tradefloor.studies.spread import in_threads
 from tradefloor.studies.wording import counted
@@ -142,7 +141,7 @@ def _losses(world: World, days: int) -> _Losses | None:
     losses: _Losses = {}
     for number, absent in enumerate(together):
         without = world.fork(f"without {number}")[0].remove(absent).run(days).scores
-        if not all(map(counts, (*together.values(), *without.values()))):
+        if not all(card.counts for card in (*together.values(), *without.values())):
             return None
         for label in together.keys() - {absent}:
             losses[absent, label] = without[label].pnl - together[label].pnl

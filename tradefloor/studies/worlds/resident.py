@@ -16,7 +16,7 @@ from tradefloor.core.canonical import Json, JsonObject, canonical, digest, first
 from tradefloor.core.errors import InputError
 from tradefloor.core.redaction import describe, redact
 from tradefloor.trading.observation import ReadOnly
-from tradefloor.trading.seat import Seat
+from tradefloor.trading.seat import Seat, joins_episodes
 
 
 class Resident:
@@ -36,8 +36,7 @@ class Resident:
 
     @property
     def joins(self) -> bool:
-        agent = self.agent
-        return hasattr(agent, "join") and not hasattr(agent, "act") and not isinstance(agent, str)
+        return joins_episodes(self.agent)
 
     @contextmanager
     def at_work(self, seat: Seat) -> Iterator[None]:
