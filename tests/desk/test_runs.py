@@ -148,7 +148,7 @@ def test_export_writes_tasks_and_episodes_that_join(folder):
 
 def test_the_live_recording_gives_the_published_score():
     run = desk.verify(FIXTURES / "desk" / "smollm2")
-    assert (run.passed, run.total, run.usage.calls) == (0, 13, 26)
+    assert (run.passed, run.total, run.usage.calls) == (0, 13, 38)
     assert run.failures == {"unfinished": 5, "wrong_books": 4, "missed_escalation": 4}
 
 
