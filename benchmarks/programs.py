@@ -60,7 +60,9 @@ def _evaluation(make_agent, names, days, steps):
 
 
 def momentum(names, days, steps=6):
-    return _evaluation(tf.StrategySpec.momentum, names, days, steps)
+    return _evaluation(
+        lambda: tf.StrategySpec.momentum(top_k=min(5, names // 2)), names, days, steps
+    )
 
 
 def python_agent(names, days, steps=6):
@@ -162,13 +164,15 @@ def gymnasium_steps(names, traded):
 
 
 def measure(program, arguments):
-    """CPU seconds a unit, warm."""
+    """CPU seconds a unit, warm, over runs that last a second, so that collections count too."""
     run, units = globals()[program](*arguments)
     warm_up = {"engine": (2, 2), "recorded_engine": (2, 2)}.get(program)
     (globals()[program](*warm_up)[0] if warm_up else run)()
-    started = time.process_time()
-    run()
-    return (time.process_time() - started) / units
+    runs, started = 0, time.process_time()
+    while (seconds := time.process_time() - started) < 1:
+        run()
+        runs += 1
+    return seconds / (runs * units)
 
 
 if __name__ == "__main__":

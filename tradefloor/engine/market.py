@@ -80,6 +80,12 @@ class Engine:
     def run_days(self, days: int, *, record: bool = False) -> None:
         """Run to the close, `days` times. `record=True` keeps every tick of each whole day."""
         self.history.with_room(whole_number("days", days, 0, MOST_DAYS))
+        if record:  # one block, which the system can map far faster than one a day
+            first = self.day + (self.tick > 0)
+            block = np.zeros(
+                (max(self.day + days - first, 0), len(self.tickers), TICKS_PER_DAY), PRINT
+            )
+            self.prints.update(enumerate(block, first))
         for _ in range(days):
             self.run_ticks(TICKS_PER_DAY - self.tick, record=record)
 
@@ -87,7 +93,7 @@ class Engine:
         """Open the day if need be and run up to the rest of it. Returns agents' fills."""
         if not 0 <= ticks <= TICKS_PER_DAY - self.tick:
             raise InputError(f"ticks is {ticks}; the day has {TICKS_PER_DAY - self.tick} left")
-        if record and self.tick == 0:
+        if record and self.tick == 0 and self.day not in self.prints:
             self.prints[self.day] = np.zeros((len(self.tickers), TICKS_PER_DAY), PRINT)
         closes = self.tick + ticks == TICKS_PER_DAY
         reports = session.run_ticks(

@@ -1,12 +1,13 @@
 """The payload: an observation as JSON, rounded to what a trader would read."""
 
+import math
 from collections import defaultdict
 
 import numpy as np
 
 from tradefloor.core.canonical import JsonObject
 from tradefloor.engine.state import UNITS_PER_DOLLAR
-from tradefloor.trading.observation import Activity, Observation
+from tradefloor.trading.observation import Activity, MarketView, Observation
 
 RETURN_DAYS = (1, 5, 20)
 _MOST_REPORTED = 50  # orders, so that a flood of them cannot swell the next prompt
@@ -30,7 +31,7 @@ def build_payload(observation: Observation, since: int) -> JsonObject:
             for name, value in market.macro().items()
         },
         "news": headlines.get(None, []),
-        "assets": _assets(observation, headlines),
+        "assets": _assets(observation, market, headlines),
         "portfolio": {
             "cash": round(portfolio.cash, 2),
             "net_worth": round(portfolio.net_worth, 2),
@@ -47,16 +48,16 @@ def build_payload(observation: Observation, since: int) -> JsonObject:
     }
 
 
-def _assets(observation: Observation, headlines: Headlines) -> list[JsonObject]:
-    market, prices = observation.market, observation.prices
+def _assets(observation: Observation, market: MarketView, headlines: Headlines) -> list[JsonObject]:
+    prices = observation.prices
     closes = observation.history.table("close", max(RETURN_DAYS) + 1)
     # At the open, the last day's return runs from the close before last.
     extra = observation.step_of_day == 0
     then = closes.take([-days - extra for days in RETURN_DAYS if days + extra <= len(closes)], 0)
     percents = np.rint(1000 * (prices / then - 1)) / 10 + 0.0  # adding zero clears a minus zero
     returns = percents.tolist() + [[None] * len(prices)] * (len(RETURN_DAYS) - len(then))
-    for row, name in zip(*np.isnan(percents).nonzero(), strict=True):  # it had not listed then
-        returns[row][name] = None
+    if math.isnan(sum(map(sum, returns[: len(then)]))):  # a name had not listed then
+        returns = [[None if math.isnan(value or 0) else value for value in row] for row in returns]
     columns = zip(
         observation.tickers,
         market.sectors,

@@ -41,6 +41,8 @@ class Trader:
         return self._answer
 
     def settle(self, activity: Activity) -> None:
+        if not self._assignment.reel.episode:  # nothing is being recorded
+            return
         orders = [order.as_dict() for order in self._answer.orders]
         error = self._answer.error
         self._assignment.conclude(orders, {"orders": order_outcomes(activity), "error": error})

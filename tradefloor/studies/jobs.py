@@ -123,9 +123,11 @@ def carry_out_here(
     entries: Sequence[Entry], spread: Spread, on_close: Progress | None
 ) -> list[Result]:
     """Episodes that wait on models overlap on threads. The rest gain nothing by it, and queue."""
-    stopping = threading.Event()
+    stopping, closes = threading.Event(), 0
 
     def close_day() -> None:
+        nonlocal closes
+        closes += 1
         if stopping.is_set():
             raise RunStopped("another episode stopped the run")
         if on_close:
@@ -137,7 +139,9 @@ def carry_out_here(
     waiting = [entry for entry in entries if any(map(_waits, entry[1].values()))]
     threaded = {work.job for work, _ in waiting}
     results = [carry_out(entry) for entry in entries if entry[0].job not in threaded]
-    return results + in_threads(carry_out, waiting, spread.concurrency, stopping.set)
+    return results + in_threads(
+        carry_out, waiting, spread.concurrency, stopping.set, lambda: closes
+    )
 
 
 def _waits(agent: Any) -> bool:

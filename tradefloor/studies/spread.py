@@ -1,7 +1,16 @@
 """How a study's episodes are spread out. The results never depend on it."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import FIRST_EXCEPTION, Executor, Future, ThreadPoolExecutor, wait
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    FIRST_EXCEPTION,
+    Executor,
+    Future,
+    ThreadPoolExecutor,
+    wait,
+)
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -11,6 +20,8 @@ from tradefloor.recording.limits import Budget, RateLimit
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+
+_STALL_SECONDS = 0.01  # far longer than a simulated day, and far shorter than a model call
 
 
 @dataclass(frozen=True)
@@ -64,27 +75,48 @@ def in_threads(
     items: Iterable[Item],
     concurrency: int,
     on_stop: Callable[[], None] = lambda: None,
+    progress: Callable[[], object] = lambda: None,
 ) -> list[Outcome]:
-    """`function` of each item, in order. `on_stop` should hurry those under way if one fails."""
-    items = list(items)
-    if min(concurrency, len(items)) <= 1:
-        return [function(item) for item in items]
-    with ThreadPoolExecutor(concurrency) as threads:
-        return gathered([threads.submit(function, item) for item in items], on_stop)
+    """`function` of each item, in order. `on_stop` should hurry those under way if one fails.
+
+    More are started only while `progress()` stands still. Work that never waits so stays on one
+    thread, where it is twice as fast as on several that contend for the interpreter.
+    """
+    queue = deque(items)
+    if min(concurrency, len(queue)) <= 1:
+        return [function(item) for item in queue]
+    futures: list[Future[Outcome]] = []
+    running: set[Future[Outcome]] = set()
+    with ThreadPoolExecutor(concurrency) as threads, _stopping(futures, on_stop):
+        starts, patience = 1, _STALL_SECONDS
+        while queue:
+            for _ in range(min(starts, concurrency - len(running), len(queue))):
+                futures.append(threads.submit(function, queue.popleft()))
+                running.add(futures[-1])
+            before, is_full = progress(), len(running) == concurrency
+            done, running = wait(running, None if is_full else patience, FIRST_COMPLETED)
+            if any(future.exception() for future in done):
+                break
+            is_stalled = progress() == before
+            starts = len(done) or (len(running) if is_stalled else 0)
+            patience = _STALL_SECONDS * (1 if is_stalled else 5)  # each look interrupts the work
+        return gathered(futures)
 
 
-def gathered(
-    futures: list[Future[Outcome]], on_stop: Callable[[], None] = lambda: None
-) -> list[Outcome]:
-    """The results in order. The first failure, or Ctrl-C, cancels what has not begun."""
-    try:
+def gathered(futures: list[Future[Outcome]]) -> list[Outcome]:
+    """The results in order. The first failure is raised at once."""
+    with _stopping(futures, lambda: None):
         done = wait(futures, return_when=FIRST_EXCEPTION).done
-        for future in futures:
-            if future in done:
-                future.result()
+        return [future.result() for future in futures if future in done]
+
+
+@contextmanager
+def _stopping(futures: list[Future[Outcome]], on_stop: Callable[[], None]) -> Iterator[None]:
+    """A failure, or Ctrl-C, cancels what has not begun."""
+    try:
+        yield
     except BaseException:
         for future in futures:
             future.cancel()
         on_stop()
         raise
-    return [future.result() for future in futures]

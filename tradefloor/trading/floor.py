@@ -44,6 +44,7 @@ class Floor:
         self.step = 0
         self.failure: str | None = None
         self.prices, self.marks = venue.prices_and_marks()
+        self._view = market_view(venue)
         self._labels = tuple(self.accounts)
         self._roster = Roster({ticker: index for index, ticker in enumerate(venue.tickers)})
         self._working: dict[int, tuple[WorkingOrder, ...]] | None = None
@@ -86,7 +87,7 @@ class Floor:
             tickers=venue.tickers,
             prices=np.frombuffer(self.prices.tobytes()),  # read-only for good
             portfolio=portfolio,
-            engine=venue.unguarded() if trusted else market_view(venue),
+            engine=venue.unguarded() if trusted else self._view,
             _data=venue,
             _roster=self._roster,
             _hidden=venue.hidden() if account.privileged else None,
@@ -95,19 +96,19 @@ class Floor:
     def complete(self, answers: Mapping[str, Answer]) -> None:
         """Vet and send the answers' orders, run the market to the next step, and keep the score."""
         venue, day = self.venue, self.venue.day
-        batches = [
-            self._take(account, answers.get(label)) if label in answers or account.ruined else []
-            for label, account in self.accounts.items()
-        ]
-        if any(batches):
-            arrivals = venue.arrival_order(len(batches)) if len(batches) > 1 else (0,)
-            requests = [request for number in arrivals for request in batches[number]]
+        batches = {}
+        for label, account in self.accounts.items():
+            if label in answers or account.ruined:
+                batches[account.number] = self._take(account, answers.get(label))
+        if any(batches.values()):
+            arrivals = venue.arrival_order(len(self._labels)) if len(self._labels) > 1 else (0,)
+            requests = [request for number in arrivals for request in batches.get(number, ())]
             self._book(venue.submit(requests), day, self.step)
         if executions := venue.advance():
             self._book(executions, day, self.step)
         self._revalue()
         for account in self.accounts.values():
-            account.steps_in_market += bool(np.count_nonzero(account.shares))
+            account.steps_in_market += any(account.shares.data)
         if venue.day != day:
             self._close_day(day)
         self.step += 1
@@ -129,6 +130,7 @@ class Floor:
         """An independent copy, with no ledger."""
         twin = copy.copy(self)
         twin.venue, twin.ledger = self.venue.fork(), None
+        twin._view = market_view(twin.venue)
         twin.accounts = {label: account.fork() for label, account in self.accounts.items()}
         return twin
 

@@ -18,6 +18,7 @@ from tradefloor.scenario.model import Scenario
 from tradefloor.trading.observation import BAR_FIELDS, ReadOnly
 from tradefloor.trading.venue import Execution, Request, WorkingOrder
 
+_NO_PRICES = (0, 0, 0, 0)  # of a request
 _ID = itemgetter(1)  # of an engine's working order
 
 
@@ -76,7 +77,8 @@ class SimulatedVenue:
         return sorted(range(accounts), key=draws.tolist().__getitem__)
 
     def submit(self, requests: Sequence[Request]) -> list[Execution]:
-        self._may_have_orders |= any(any(request[4:]) for request in requests)
+        for request in requests:
+            self._may_have_orders |= request[4:] != _NO_PRICES
         return self.engine.submit(requests)
 
     def working_orders(self) -> dict[int, tuple[WorkingOrder, ...]]:
