@@ -36,3 +36,8 @@ class ReplayClock:
 
     def sleep(self, seconds: float) -> None:
         self._now += max(seconds, 0.0)
+
+
+def processor_seconds() -> float:
+    """The CPU time of this process. It may steer how work is spread, and never a result."""
+    return time.process_time()

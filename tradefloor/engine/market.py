@@ -115,7 +115,7 @@ class Engine:
         """Send orders, each a tuple of `state.REQUEST_FIELDS`, to the open market, in turn."""
         if not self.is_open:
             raise InputError("the market is closed; open it with run_ticks(0) before ordering")
-        rows = np.array(requests, REQUEST)
+        rows = np.fromiter(requests, REQUEST, len(requests))
         slots = book.slots_needed(self._names, rows)
         if slots > self._books.shape[1]:
             books, self._books = self._books, np.zeros((len(self.tickers), slots * 3 // 2), ORDER)

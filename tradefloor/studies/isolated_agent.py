@@ -153,6 +153,7 @@ class Guest:
         return Observation(
             **fields,
             portfolio=Portfolio(**portfolio, _activity=Remote(self._home, "activity")),
+            market=market_view(data),
             engine=market_view(data),
             _data=data,
             _hidden=Remote(self._home, "hidden") if self._seat.privileged else None,

@@ -132,7 +132,7 @@ class IsolatedSeat:
         shown_fields = dict(vars(observation))
         portfolio = dict(vars(shown_fields.pop("portfolio")))
         data, hidden = shown_fields.pop("_data"), shown_fields.pop("_hidden")
-        del shown_fields["engine"]
+        del shown_fields["engine"], shown_fields["market"]
         queries = {f"market.{name}": getattr(data, name) for name in _MARKET_QUERIES}
         queries["activity.since"] = portfolio.pop("_activity").since
         if hidden is not None:

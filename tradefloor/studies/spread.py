@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
+from tradefloor.core.clock import processor_seconds
 from tradefloor.core.errors import InputError, real_number, shown, whole_number
 from tradefloor.integrations.adapter import Options
 from tradefloor.recording.limits import Budget, RateLimit
@@ -21,7 +22,8 @@ from tradefloor.recording.limits import Budget, RateLimit
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
-_STALL_SECONDS = 0.01  # far longer than a simulated day, and far shorter than a model call
+_LOOK_SECONDS = 0.01  # far longer than a simulated day, and far shorter than a model call
+_MOST_BUSY_STALLS = 50  # after so many, it is some other thread that keeps the processor busy
 
 
 @dataclass(frozen=True)
@@ -79,8 +81,8 @@ def in_threads(
 ) -> list[Outcome]:
     """`function` of each item, in order. `on_stop` should hurry those under way if one fails.
 
-    More are started only while `progress()` stands still. Work that never waits so stays on one
-    thread, where it is twice as fast as on several that contend for the interpreter.
+    More are started only while the processor is idle, or `progress()` has long stood still. So
+    work that never waits stays on one thread, where it is twice as fast as on several.
     """
     queue = deque(items)
     if min(concurrency, len(queue)) <= 1:
@@ -88,18 +90,21 @@ def in_threads(
     futures: list[Future[Outcome]] = []
     running: set[Future[Outcome]] = set()
     with ThreadPoolExecutor(concurrency) as threads, _stopping(futures, on_stop):
-        starts, patience = 1, _STALL_SECONDS
+        starts, stalls = 1, 1
         while queue:
             for _ in range(min(starts, concurrency - len(running), len(queue))):
                 futures.append(threads.submit(function, queue.popleft()))
                 running.add(futures[-1])
-            before, is_full = progress(), len(running) == concurrency
-            done, running = wait(running, None if is_full else patience, FIRST_COMPLETED)
+            before, used = progress(), processor_seconds()
+            look = _LOOK_SECONDS * (1 if stalls else 5)  # each look interrupts the work
+            done, running = wait(
+                running, look if len(running) < concurrency else None, FIRST_COMPLETED
+            )
             if any(future.exception() for future in done):
                 break
-            is_stalled = progress() == before
-            starts = len(done) or (len(running) if is_stalled else 0)
-            patience = _STALL_SECONDS * (1 if is_stalled else 5)  # each look interrupts the work
+            stalls = 1 if done else stalls + 1 if progress() == before else 0
+            is_idle = not done and processor_seconds() - used < look / 2
+            starts = len(running) * (is_idle or stalls > _MOST_BUSY_STALLS) if running else 1
         return gathered(futures)
 
 

@@ -87,6 +87,7 @@ class Floor:
             tickers=venue.tickers,
             prices=np.frombuffer(self.prices.tobytes()),  # read-only for good
             portfolio=portfolio,
+            market=self._view,
             engine=venue.unguarded() if trusted else self._view,
             _data=venue,
             _roster=self._roster,

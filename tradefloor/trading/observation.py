@@ -186,7 +186,8 @@ class Observation(ReadOnly):
     tickers: tuple[str, ...]
     prices: Floats
     portfolio: Portfolio
-    engine: MarketView
+    market: MarketView
+    engine: MarketView  # the same, but for a trusted agent the engine itself
     _data: MarketData
     _roster: Mapping[str, int]
     _hidden: Any
@@ -194,11 +195,6 @@ class Observation(ReadOnly):
     @property
     def history(self) -> HistoryView:
         return HistoryView(_data=self._data, _roster=self._roster, _today=self.day)
-
-    @property
-    def market(self) -> MarketView:
-        """The public view, also for a trusted agent, whose `engine` is the engine itself."""
-        return market_view(self._data)
 
     @property
     def hidden(self) -> Any:

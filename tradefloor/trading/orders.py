@@ -13,6 +13,7 @@ from tradefloor.engine.state import UNITS_PER_DOLLAR
 MOST_SHARES = 10**12
 MOST_ORDERS = 100_000  # in one answer
 _LOWEST_PRICE, _HIGHEST_PRICE = 0.0001, 1e7
+_MAPPINGS, _SEVERAL = (dict, Mapping), (list, tuple)  # a union would be built at every check
 _MOST_DOLLARS = 1e14  # so that one fill's amount fits in 64 bits
 
 
@@ -138,11 +139,11 @@ def read_orders(answer: object) -> tuple[Order, ...]:
     """The orders in what a native agent returned: None, or `{ticker: order or [orders]}`."""
     if answer is None:
         return ()
-    if not isinstance(answer, dict | Mapping):
+    if not isinstance(answer, _MAPPINGS):
         raise DecisionError(f"act returned {shown(answer)}; return None or {{ticker: shares}}")
     orders: list[Order] = []
     for ticker, wanted in answer.items():
-        for item in wanted if isinstance(wanted, list | tuple) else (wanted,):
+        for item in wanted if isinstance(wanted, _SEVERAL) else (wanted,):
             if (order := _read_order(ticker, item)) is not None:
                 orders.append(order)
             if len(orders) > MOST_ORDERS:

@@ -103,8 +103,10 @@ class RiskCheck:
             return quantity
         largest = self._worst(name) + (self._room // self._marks[name] if self._room > 0 else 0)
         if quantity > 0:
-            return min(quantity, largest - self._held[name] - self._buys[name])
-        return max(quantity, self._sells[name] - self._held[name] - largest)
+            most = largest - self._held[name] - self._buys[name]
+            return quantity if quantity < most else most
+        least = self._sells[name] - self._held[name] - largest
+        return quantity if quantity > least else least
 
     def _worst(self, name: int) -> int:
         """The most shares, long or short, that the account could come to hold in a name."""

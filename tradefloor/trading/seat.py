@@ -63,7 +63,7 @@ class Seat:
         """It runs under no take, so a native agent's requests never land in another's record."""
         try:
             answer = under(None, self.agent.act, observation)
-            if answer is not None and not isinstance(answer, dict | Answer):
+            if answer is not None and not isinstance(answer, (dict, Answer)):
                 answer = under(None, resolved, answer)
             if answer is None:
                 return NO_ANSWER
