@@ -118,7 +118,7 @@ class Scorecard(Displayable):
 
     @classmethod
     def from_dict(cls, stored: JsonObject) -> "Scorecard":
-        tuples = {name: tuple(value) for name, value in stored.items() if isinstance(value, list)}
+        tuples = {name: tuple(stored[name]) for name in ("equity_curve", "rejections", "errors")}
         ungraded = {} if stored["graded"] else dict.fromkeys(_RESULTS, math.nan)
         values: JsonObject = stored | tuples | ungraded | {"usage": Usage(**stored["usage"])}
         return cls(**values)
