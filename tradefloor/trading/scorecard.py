@@ -4,7 +4,10 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, fields, replace
+from functools import cache
 from itertools import accumulate, pairwise
+
+from pydantic import TypeAdapter
 
 from tradefloor.core.canonical import JsonObject, digest
 from tradefloor.core.display import Column, Displayable, Table
@@ -118,10 +121,14 @@ class Scorecard(Displayable):
 
     @classmethod
     def from_dict(cls, stored: JsonObject) -> "Scorecard":
-        tuples = {name: tuple(stored[name]) for name in ("equity_curve", "rejections", "errors")}
+        """A scorecard from a file, with every field's type checked."""
         ungraded = {} if stored["graded"] else dict.fromkeys(_RESULTS, math.nan)
-        values: JsonObject = stored | tuples | ungraded | {"usage": Usage(**stored["usage"])}
-        return cls(**values)
+        return _stored_scorecards().validate_python(stored | ungraded)
+
+
+@cache
+def _stored_scorecards() -> TypeAdapter[Scorecard]:
+    return TypeAdapter(Scorecard)
 
 
 class Scores(Displayable, dict[str, Scorecard]):
