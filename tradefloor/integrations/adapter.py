@@ -8,7 +8,6 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any, Literal, Self, TypedDict, Unpack
 
-from tradefloor.core.background import Shared
 from tradefloor.core.canonical import JsonObject
 from tradefloor.core.canonical import digest as digest
 from tradefloor.core.clock import Clock, WallClock
@@ -33,8 +32,6 @@ from tradefloor.recording.transcript import shared_transcript
 Mode = Literal["record", "replay"]
 
 DEFAULT_TIMEOUT = 600.0  # seconds
-
-_placeholders = Shared(placeholder_keys)
 
 
 class Options(TypedDict, total=False):
@@ -113,7 +110,7 @@ class Adapter(ABC):
                 if reel.episode:
                     resources.enter_context(wire.other_libraries.held())
                 if not reel.may_record:
-                    resources.enter_context(_placeholders.held())
+                    resources.enter_context(placeholder_keys())
             # Only a timeout that was asked for is worth moving the user's code to another thread.
             is_strict = self._options.get("timeout") is not None
             return Assignment(

@@ -1,6 +1,5 @@
 """Carrying out jobs in this process."""
 
-import inspect
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, nullcontext
@@ -22,6 +21,7 @@ from tradefloor.studies.market import Market, Played, play
 from tradefloor.studies.plan import Job
 from tradefloor.studies.spread import Spread, in_threads
 from tradefloor.trading.ledger import Ledger
+from tradefloor.trading.seat import mostly_waits
 
 Progress = Callable[[], None]  # called at each close of each episode
 Collect = Callable[[Played], Any]
@@ -145,6 +145,4 @@ def carry_out_here(
 
 
 def _waits(agent: Any) -> bool:
-    if isinstance(agent, Adapter):
-        return agent.mode == "record"
-    return getattr(agent, "waits", inspect.iscoroutinefunction(getattr(agent, "act", None)))
+    return agent.mode == "record" if isinstance(agent, Adapter) else mostly_waits(agent)

@@ -48,7 +48,7 @@ def run_plan(
     if folder is not None and not folder.stored_plan():
         folder.save(plan, None)
     # What is recorded goes first, so that a changed agent is refused before new seeds are paid for.
-    finished = {job for job in plan.jobs() if folder and folder.file(job.ledger).exists()}
+    finished = {work.job for work in works if folder and folder.file(work.job.ledger).exists()}
     by_job = {
         result.job: result
         for was_finished in (True, False)
@@ -107,15 +107,12 @@ def reenact(
 def _recorded_agents(result: Result, folder: RunFolder) -> dict[str, Any]:
     """Adapters answer from their transcripts, and other agents from the ledger."""
     job, agents = result.job, dict[str, Any]()
-    rows = (
-        folder.ledger_rows(job)
-        if result.transcripts.keys() != result.scores.keys() or result.is_spoilt
-        else []
-    )
+    heads = {} if result.is_spoilt else result.transcripts
+    rows = folder.ledger_rows(job) if heads.keys() != result.scores.keys() else []
     for label, card in result.scores.items():
-        if label in result.transcripts and not result.is_spoilt:
+        if label in heads:
             transcript = Transcript.load(folder.file(job.transcript(label)))
-            if transcript.head != result.transcripts[label]:
+            if transcript.head != heads[label]:
                 raise ReplayMiss(
                     f"{transcript.path} is not the transcript that the manifest names: rows "
                     "were added or removed. If a run was interrupted, run it again"

@@ -18,6 +18,11 @@ def joins_episodes(agent: object) -> bool:
     return hasattr(agent, "join") and not hasattr(agent, "act") and not isinstance(agent, str)
 
 
+def mostly_waits(agent: object) -> bool:
+    """Whether `agent` says that deciding is mostly waiting, or else has an async `act`."""
+    return getattr(agent, "waits", inspect.iscoroutinefunction(getattr(agent, "act", None)))
+
+
 class Seat:
     """An agent in one episode. This is the only code that calls an agent.
 
@@ -51,7 +56,7 @@ class Seat:
         fingerprint = getattr(self.agent, "fingerprint", None)
         self.fingerprint = fingerprint if isinstance(fingerprint, str) else None
         self.privileged = bool(getattr(self.agent, "privileged", False))
-        self.waits = getattr(self.agent, "waits", inspect.iscoroutinefunction(self.agent.act))
+        self.waits = mostly_waits(self.agent)
         self.explains = hasattr(self.agent, "explain")
         self.settles = joins and hasattr(self.agent, "settle")
         self._leaves = joins and hasattr(self.agent, "leave")
