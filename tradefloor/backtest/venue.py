@@ -212,6 +212,9 @@ class BarVenue:
     def prices_and_marks(self) -> tuple[Floats, Integers]:
         return self.prices(), self._tape.marks.copy()
 
+    def mark_limits(self) -> None:
+        """A real price can go anywhere."""
+
     def average_volumes(self) -> Floats:
         return self._tape.average_volumes()
 

@@ -59,6 +59,10 @@ class Role(IntEnum):
     CANCELLED = 2  # a resting order, met by its owner's own incoming order
 
 
+class BookFull(Exception):
+    """The rows of orders may be too short for these requests. None of them has been taken."""
+
+
 @mechanism
 def no_reports() -> list[Report]:
     return [(0, 0, 0, 0, 0, 0, 0, 0, 0, 0) for _ in range(0)]
@@ -321,6 +325,8 @@ def submit(
     worlds: Records, names: Records, books: Records, presets: Records, requests: Records
 ) -> Records:
     """Take orders in turn. What a market order cannot fill at once lapses."""
+    if slots_needed(names, requests) > books.shape[1]:
+        raise BookFull
     preset, tick, reports = presets[0], worlds[0].tick, no_reports()
     for request in requests:
         name, orders = names[request.name], books[request.name]

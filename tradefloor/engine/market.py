@@ -120,11 +120,13 @@ class Engine(Publisher):
         """Send `book.REQUEST` records to the open market, in turn, and return the executions."""
         if not self.is_open:
             raise InputError("the market is closed; open it with run_ticks(0) before ordering")
-        slots = book.slots_needed(self._names, requests)
-        if slots > self._books.shape[1]:
+        try:
+            return book.submit(self._world, self._names, self._books, self.preset.record, requests)
+        except book.BookFull:
+            slots = book.slots_needed(self._names, requests)
             books, self._books = self._books, np.zeros((len(self.tickers), slots * 3 // 2), ORDER)
             self._books[:, : books.shape[1]] = books
-        return book.submit(self._world, self._names, self._books, self.preset.record, requests)
+            return self.submit(requests)
 
     def schedule(self, shocks: Records) -> None:
         """Add shocks after those already scheduled. Each acts from its day's open."""
@@ -191,6 +193,12 @@ class Engine(Publisher):
         session.read_prices(self._names, self.preset.record, prices, marks)
         return prices, marks
 
+    def mark_limits(self) -> Integers:
+        """In units, the least and the most that each mark can be until the close, [2, names]."""
+        limits = np.empty((2, len(self.tickers)), np.int64)
+        session.read_mark_limits(self._names, self.preset.record, limits)
+        return limits
+
     def dividends(self) -> Integers | None:
         """The cash, in units a share, that went ex at the last open. None if there was none."""
         if not self.mechanics.pays_dividends or not self._world["ex_dividends"][0]:
@@ -223,8 +231,9 @@ class Engine(Publisher):
 
     def macro(self, day: int | None = None) -> JsonObject:
         """The published figures: now, or at the close of `day`."""
-        row = self._world["published"][0] if day is None else self.history.macros[self._row(day)]
-        return macro_figures(row)
+        if day is None:
+            return macro_figures(self._world["published"].item())
+        return macro_figures(self.history.macros.item(self._row(day)))
 
     def daily(self) -> dict[str, Any]:
         """Open, high, low, close and volume, and any dividend [days, names]; day and VIX [days]."""
@@ -243,7 +252,7 @@ class Engine(Publisher):
 
     def true_macro(self) -> JsonObject:
         """The economy as it is, unpublished parts included. Hidden from ordinary agents."""
-        return macro_figures(self._world["actual"][0])
+        return macro_figures(self._world["actual"].item())
 
     def expectations(self) -> Records:
         """The `expectation.rows` of each day from day 0, [days, names + 1]. Hidden as well."""

@@ -82,3 +82,12 @@ def read_prices(names: Records, presets: Records, prices: Floats, marks: Integer
         price, level = price_of(name, name.printed), within_band(name, presets[0], name.level)
         prices[name.index] = price / UNITS_PER_DOLLAR
         marks[name.index] = price if level == name.printed else price_of(name, level)
+
+
+@kernel
+def read_mark_limits(names: Records, presets: Records, limits: Integers) -> None:
+    """Write a price below and a price above all that the circuit breaker allows today."""
+    reach = presets[0].band + 0.01
+    for name in names:
+        limits[0, name.index] = price_of(name, name.previous_close - reach)
+        limits[1, name.index] = price_of(name, name.previous_close + reach)

@@ -85,11 +85,14 @@ MACRO = np.dtype(
 )
 
 
-def macro_figures(row: Record) -> dict[str, Any]:
-    """A MACRO record by name, with the cycle's phase as a word. A crisis is told as news."""
-    figures = dict(zip(MACRO.names or (), row.item(), strict=True))
-    del figures["crisis"]
-    return figures | {"cycle": PHASES[figures["cycle"]]}
+_FIGURES = (MACRO.names or ())[:-1]  # a crisis is told as news
+
+
+def macro_figures(values: tuple[Any, ...]) -> dict[str, Any]:
+    """The values of a MACRO record by name, with the cycle's phase as a word."""
+    figures = dict(zip(_FIGURES, values, strict=False))
+    figures["cycle"] = PHASES[figures["cycle"]]
+    return figures
 
 
 WORLD = np.dtype(

@@ -35,7 +35,7 @@ class UntradedMarket:
     def __init__(self, market: Market) -> None:
         floor, closes = market.floor(["nobody"]), list[Floats]()
         while floor.venue.day < (market.days or math.inf) and floor.begin():
-            floor.complete({})
+            floor.wait(floor.venue.steps_per_day)
             if floor.venue.day > len(closes):
                 closes.append(floor.venue.bars("close", 1)[0])
         venue, self.tape, self.days = floor.venue, tape_of(floor), closed_days(floor)

@@ -190,7 +190,7 @@ def _settle(row: int, executions: Records, state: _State, shared: _Shared) -> No
     marks, old_marks = state.marks[row], state.marks[row].copy()
     read_prices(state.names[row], shared.presets, state.prices[row], marks)
     account = state.balances[row : row + 1], state.shares[row]
-    settle(*account, old_marks, marks, shared.ones, executions, shared.fills, 0, 0, 0, False)
+    settle(*account, old_marks, marks, shared.ones, executions, shared.fills, 0, 0, 0, 0)
 
 
 @kernel

@@ -168,7 +168,7 @@ class Account:
         marks: Integers,
         step: int,
         day: int,
-        ends_step: bool,
+        steps_ended: int,
     ) -> None:
         """Book those of `executions` that are its own, and value it at `marks`."""
         fills = self.blotter.fills
@@ -183,12 +183,19 @@ class Account:
             fills.count,
             step,
             day,
-            ends_step,
+            steps_ended,
         )
         if needs_a_look or self.is_called:
             self.ruined = bool(self.balance["is_ruined"][0])
             self.is_called = bool(self.balance["is_called"][0])
             self._note_cancellations(executions, step)
+
+    def is_safe_within(self, mark_limits: Integers) -> bool:
+        """Whether the broker will leave it alone, as long as the marks keep to these limits."""
+        is_untroubled = not (self.ruined or self.is_called or self.tampered)
+        return is_untroubled and booking.is_safe(
+            self.balance, self.shares, mark_limits, self._units.divisors
+        )
 
     def receive(self, action: CorporateAction, step: int, day: int) -> Entitlement | None:
         """Book a corporate action, if the account has a position in its name."""

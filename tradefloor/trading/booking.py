@@ -7,6 +7,7 @@ from tradefloor.trading.units import net_and_gross
 
 MARGIN_SPREAD = 0.015  # over the policy rate, a year
 _OVERTRADED = 1.02  # of the leverage limit; less is the drift of prices while an order rested
+_ROUNDING = 1e-6  # of a value: more than floats can lose
 
 
 @kernel
@@ -21,7 +22,7 @@ def settle(
     count: int,
     step: int,
     day: int,
-    ends_step: bool,
+    steps_ended: int,
 ) -> tuple[int, bool]:
     """Book an account's own executions into `fills` from row `count`, and value it at `marks`.
 
@@ -47,8 +48,7 @@ def settle(
         balance.is_called = 0
     elif is_overtraded or balance.gross > balance.margin_call * limit:
         balance.is_called = 1
-    if ends_step:
-        balance.steps_in_market += _holds_any(shares)
+    balance.steps_in_market += steps_ended * _holds_any(shares)
     return count, was_cancelled or balance.is_ruined != 0 or balance.is_called != 0
 
 
@@ -69,6 +69,20 @@ def _holds_any(shares: Integers) -> bool:
     while name < len(shares) and shares[name] == 0:
         name += 1
     return name < len(shares)
+
+
+@kernel
+def is_safe(balances: Records, shares: Integers, limits: Integers, divisors: Integers) -> bool:
+    """Whether no marks between `limits` [2, names] could bring ruin or a margin call."""
+    balance = balances[0]
+    multiple = balance.margin_call * balance.max_leverage * (1 - _ROUNDING)
+    least_worth, most_excess = float(balance.cash), -multiple * balance.cash
+    for name, held in enumerate(shares):
+        low = held * float(limits[0, name]) / divisors[name]
+        high = held * float(limits[1, name]) / divisors[name]
+        least_worth += min(low, high) - _ROUNDING * abs(high)
+        most_excess += max(abs(low) - multiple * low, abs(high) - multiple * high)
+    return least_worth > 0 and (not multiple or most_excess < 0)
 
 
 @kernel

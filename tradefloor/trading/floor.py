@@ -1,7 +1,8 @@
 """The trading floor: accounts on a venue, moved on one step at a time.
 
 A step is `begin`, `observe` for each agent, then `complete` with their answers. Whatever drives
-agents, be it `loop.trade`, a Gymnasium environment or a server, goes through these three.
+agents, be it `loop.trade`, a Gymnasium environment or a server, goes through these three. Where
+nobody decides, `wait` may stand for `complete`.
 """
 
 import copy
@@ -33,6 +34,8 @@ _ID = itemgetter(1)  # of a working order
 
 class Hook:
     """Code that runs with each step of a floor. Override the parts that are needed."""
+
+    needs_idle_steps = True  # those in which nobody decides and nothing is traded
 
     def before_step(self, floor: "Floor", answers: Mapping[str, Answer]) -> Mapping[str, Answer]:
         """At the moment of decision. The answers that it returns are the ones traded."""
@@ -92,7 +95,7 @@ class Floor(Generic[_Venue_co]):
         if (events := venue.begin_step()) is None:
             return False
         if events is not NO_EVENTS or venue.step_of_day == 0:
-            self._settle(events, venue.day, max(self.step - 1, 0), False)
+            self._settle(events, venue.day, max(self.step - 1, 0), 0)
         return True
 
     def observe(self, label: str, *, trusted: bool = False) -> Observation:
@@ -136,19 +139,27 @@ class Floor(Generic[_Venue_co]):
 
     def complete(self, answers: Mapping[str, Answer]) -> None:
         """Vet and send the answers' orders, run the market to the next step, and keep the score."""
-        venue, day = self.venue, self.venue.day
         for hook in self.hooks:
             answers = hook.before_step(self, answers)
         batches = []
         for label, account in self.accounts.items():
             batches.append(self._take(account, answers.get(label, NO_ANSWER)))
-        requests = batches[0] if len(batches) == 1 else self._in_arrival_order(batches)
-        self._settle(venue.advance(requests), day, self.step, True)
-        if venue.day != day:
-            self._close_day(day)
-        self.step += 1
+        self._advance(batches[0] if len(batches) == 1 else self._in_arrival_order(batches), 1)
         for hook in self.hooks:
             hook.after_step(self)
+
+    def wait(self, steps: int) -> None:
+        """Complete at least the first of `steps` in which nobody decides.
+
+        Those up to the close are taken as one, if nothing could happen to any account in them.
+        """
+        venue = self.venue
+        steps = min(steps, venue.steps_per_day - venue.step_of_day)
+        if steps > 1 and self._is_idle_until_close():
+            venue.step_of_day += steps - 1
+            self._advance(_NO_REQUESTS, steps)
+        else:
+            self.complete({})
 
     def grade_explanation(self, label: str, factor: str | None) -> None:
         """Note what an agent named as the main factor of the day just closed."""
@@ -222,7 +233,20 @@ class Floor(Generic[_Venue_co]):
             return _NO_REQUESTS
         return joined(*(batches[number] for number in self.venue.arrival_order(len(batches))))
 
-    def _settle(self, events: Events, day: int, step: int, ends_step: bool) -> None:
+    def _is_idle_until_close(self) -> bool:
+        if self.working.rows or any(hook.needs_idle_steps for hook in self.hooks):
+            return False
+        limits, accounts = self.venue.mark_limits(), self.accounts.values()
+        return limits is not None and all(account.is_safe_within(limits) for account in accounts)
+
+    def _advance(self, requests: Records, steps: int) -> None:
+        venue, day = self.venue, self.venue.day
+        self._settle(venue.advance(requests), day, self.step, steps)
+        if venue.day != day:
+            self._close_day(day)
+        self.step += steps
+
+    def _settle(self, events: Events, day: int, step: int, steps_ended: int) -> None:
         """Book what the venue reports, and value the accounts at its new marks."""
         (actions, executions), old_marks = events, self.marks
         self.read_venue()
@@ -231,7 +255,7 @@ class Floor(Generic[_Venue_co]):
             if action.ratio != 1:  # a split leaves the old mark with no meaning
                 old_marks = np.where(np.arange(len(old_marks)) == action.name, 0, old_marks)
         for account in self.accounts.values():
-            account.settle(executions, old_marks, self.marks, step, day, ends_step)
+            account.settle(executions, old_marks, self.marks, step, day, steps_ended)
         if self.ledger and len(executions):
             self._write_fills(self.ledger, executions)
 

@@ -59,8 +59,9 @@ class AgentHandle:
         self.settles = joins and hasattr(self.agent, "settle")
         self._leaves = joins and hasattr(self.agent, "leave")
 
-    def is_due(self, step: int, step_of_day: int) -> bool:
-        return step % self.every == 0 if self.every else step_of_day == 0
+    def steps_to_wait(self, step: int, step_of_day: int, steps_per_day: int) -> int:
+        """The steps until its next decision, or 0 if one is due."""
+        return -step % self.every if self.every else -step_of_day % steps_per_day
 
     def decide(self, observation: Observation) -> Answer:
         """The agent's answer. `current_take` is cleared, so its requests join no other's record."""

@@ -45,11 +45,16 @@ def trade(
         stack.callback(threads.shutdown, wait=False)  # so that Ctrl-C does not wait for a model
         while venue.day < end and not floor.failure and floor.begin():
             step, day = floor.step, venue.day
-            due = []
+            due, idle_steps = [], venue.steps_per_day
             for handle, account in traders:
-                if handle.is_due(step, venue.step_of_day) and account.is_active:
+                if wait := handle.steps_to_wait(step, venue.step_of_day, venue.steps_per_day):
+                    idle_steps = min(idle_steps, wait)
+                elif account.is_active:
                     due.append(handle)
-            floor.complete(_decide(floor, due, trusted, threads) if due else {})
+            if due:
+                floor.complete(_decide(floor, due, trusted, threads))
+            else:
+                floor.wait(idle_steps)
             for handle in due:
                 if handle.settles:
                     handle.agent.settle(floor.accounts[handle.label].blotter.since(step))

@@ -113,6 +113,9 @@ class SimulatedVenue:
     def prices_and_marks(self) -> tuple[Floats, Integers]:
         return self.engine.prices_and_marks()
 
+    def mark_limits(self) -> Integers:
+        return self.engine.mark_limits()
+
     def average_volumes(self) -> Floats:
         return self._average_volumes.copy()
 

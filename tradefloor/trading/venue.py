@@ -108,6 +108,12 @@ class Venue(MarketData, Protocol):
     def prices_and_marks(self) -> tuple[Floats, Integers]:
         """The prices, and in price units those at which positions are valued."""
 
+    def mark_limits(self) -> Integers | None:
+        """The least and the most that each mark can be until the close, [2, names], if known.
+
+        A venue that knows lets the floor move `step_of_day` on, past steps with nothing in them.
+        """
+
     def arrival_order(self, accounts: int) -> list[int]:
         """The order in which this step's accounts reach the market."""
 

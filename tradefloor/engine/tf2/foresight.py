@@ -24,9 +24,11 @@ _DAILY = 32  # the look ahead goes a day at a time this far, then by ever longer
 
 def announce_shocks(worlds: Records, names: Records, presets: Records, shocks: Records) -> None:
     """Work out what the shocks that become known at the coming open do to each name."""
-    day, seen = int(worlds["day"][0]), int(worlds["shocks_seen"][0])
-    worlds["shocks_seen"] = len(shocks)
+    day, seen = worlds["day"].item(), worlds["shocks_seen"].item()
     days = _announcement_days(shocks.tobytes())
+    if seen == len(shocks) and day not in days.data:  # as on nearly every day
+        return
+    worlds["shocks_seen"] = len(shocks)
     known, known_before = days <= day, days < day
     known_before[seen:] = False
     if (known != known_before).any():

@@ -52,6 +52,7 @@ class _Judged(Hook):
     """Reports each decision to the early stop's judge, until one is valid."""
 
     judge: Judge | None
+    needs_idle_steps = False
 
     def before_step(self, floor: Floor, answers: Mapping[str, Answer]) -> Mapping[str, Answer]:
         for label, answer in answers.items():
@@ -206,6 +207,7 @@ class SimulatedMarket(Market):
             history_days=self.history_days,
             keep_expectations=True,
         )
+        engine.history.with_room(self.days)
         return Floor(SimulatedVenue(engine, self.steps_per_day, self.scenario), labels, self.rules)
 
     def on_seeds(self, seeds: Iterable[int]) -> dict[str, Self]:
