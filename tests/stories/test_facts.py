@@ -5,14 +5,15 @@ import pytest
 
 from tests.stories.markets import UNIVERSE, market
 from tradefloor.engine.preset import load_preset
-from tradefloor.engine.stories import KINDS, StoryKind, draw_facts, track_records
+from tradefloor.engine.stories import FACT, KINDS, StoryKind, draw_facts, track_records
 
 PRESET = load_preset("tf-2").record
 
 
 @pytest.fixture(scope="module")
 def facts():
-    return draw_facts(7, np.arange(1000), 0, 2000, PRESET)
+    names = np.arange(1000)
+    return np.array(draw_facts(np.uint64(7), names, names, 0, 2000, PRESET), FACT)
 
 
 def is_centred(values):

@@ -21,6 +21,7 @@ Key: TypeAlias = Any  # an unsigned 64-bit integer
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _FIRST = np.uint64(0xBF58476D1CE4E5B9)
 _SECOND = np.uint64(0x94D049BB133111EB)
+_BLOCK = 24  # draws
 
 
 class Stream(IntEnum):
@@ -95,6 +96,13 @@ def _fill(
     key = stream_key(seed, stream, name, day)
     for index in range(len(out)):
         out[index] = normal(key, index) if gaussian else uniform(key, index)
+
+
+@kernel
+def uniform_block(seed: Key, stream: int, name: int, day: int, block: int) -> list[float]:
+    """A stream's uniform draws, a block at a time, for Python code that takes them one by one."""
+    key = stream_key(seed, stream, name, day)
+    return [uniform(key, index) for index in range(block * _BLOCK, (block + 1) * _BLOCK)]
 
 
 def uniforms(

@@ -1,15 +1,13 @@
 """News as agents see it, the economy's headlines, and tf-1's about companies."""
 
-from typing import NamedTuple
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from tradefloor.engine.state import (
     DAYS_PER_MONTH,
+    MACRO,
     OVERNIGHT,
     PHASES,
     SECTORS,
-    Record,
     Records,
 )
 
@@ -32,6 +30,7 @@ _HEADLINES = (
     ("is downgraded by analysts", "is upgraded by analysts"),
     ("warns of rising costs", "announces a share buyback"),
 )
+_FIELDS = MACRO.names or ()
 _OIL_JUMP = 0.08  # overnight, as a share of the price
 _SMALLEST_DECISION = 0.002  # under a quarter point, and over a day of a fading shock
 
@@ -71,20 +70,21 @@ class Story(NamedTuple):
 def announcements(rows: Records, tickers: tuple[str, ...], day: int) -> list[News]:
     """A whole day's, from that day's bars or from the live names."""
     news = []
-    for index in np.logical_or(rows["reported"], rows["news"]).nonzero()[0].tolist():
-        row, ticker = rows[index], tickers[index]
-        if row["reported"]:
-            verb = "beats" if row["surprise"] >= 0 else "misses"
-            headline = f"{ticker} {verb} earnings estimates by {abs(row['surprise']):.1%}"
-            news.append(News(day, 0, ticker, headline))
-        if row["news"]:
-            story = _HEADLINES[row["news_topic"]][int(row["news"] > 0)]
-            news.append(News(day, int(row["news_tick"]) - OVERNIGHT, ticker, f"{ticker} {story}"))
+    for index in rows["reported"].nonzero()[0].tolist():
+        ticker, surprise = tickers[index], rows["surprise"].item(index)
+        verb = "beats" if surprise >= 0 else "misses"
+        headline = f"{ticker} {verb} earnings estimates by {abs(surprise):.1%}"
+        news.append(News(day, 0, ticker, headline))
+    for index in rows["news"].nonzero()[0].tolist():
+        ticker, tick = tickers[index], rows["news_tick"].item(index) - OVERNIGHT
+        story = _HEADLINES[rows["news_topic"].item(index)][rows["news"].item(index) > 0]
+        news.append(News(day, tick, ticker, f"{ticker} {story}"))
     return sorted(news)
 
 
-def bulletins(before: Record, now: Record, day: int) -> list[News]:
-    """The headlines in the change of the published figures from one day to the next."""
+def bulletins(yesterday: tuple[Any, ...], today: tuple[Any, ...], day: int) -> list[News]:
+    """The headlines in the change of the published figures, given as a MACRO record's values."""
+    before, now = dict(zip(_FIELDS, yesterday, strict=True)), dict(zip(_FIELDS, today, strict=True))
     headlines = []
     if now["crisis"] >= 0:
         headlines.append(f"A crisis breaks out in {SECTORS[now['crisis']].replace('_', ' ')}")

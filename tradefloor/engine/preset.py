@@ -57,8 +57,8 @@ class Preset:
 
     def phrasing(self) -> dict[str, str]:
         """The text of each file of words from which its stories are written."""
-        texts = _texts(self._tables["phrasing"]["folder"])
-        if digest(texts) != self._tables["phrasing"]["digest"]:
+        texts, found = _texts(self._tables["phrasing"]["folder"])
+        if found != self._tables["phrasing"]["digest"]:
             raise InputError(
                 f"{self.name} was made with other phrasing than this release has; install the "
                 "release that made it"
@@ -127,12 +127,15 @@ def _packaged(name: str) -> Preset:
         raise InputError(unknown("preset", name, preset_names()))
     tables = tomllib.loads((_FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
     if phrasing := tables.get("phrasing"):
-        phrasing["digest"] = digest(_texts(phrasing["folder"]))
+        phrasing["digest"] = _texts(phrasing["folder"])[1]
     return Preset(name, tables)
 
 
 @cache
-def _texts(folder: str) -> dict[str, str]:
+@cache
+def _texts(folder: str) -> tuple[dict[str, str], str]:
+    """A folder's files of words, and their digest."""
     if folder not in preset_names():
         raise InputError(unknown("phrasing", folder, preset_names()))
-    return {path.stem: path.read_text("utf-8") for path in (_FOLDER / folder).glob("*.toml")}
+    texts = {path.stem: path.read_text("utf-8") for path in (_FOLDER / folder).glob("*.toml")}
+    return texts, digest(texts)

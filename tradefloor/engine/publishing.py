@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from tradefloor.engine.history import History
 from tradefloor.engine.news import News, Story, announcements, bulletins
 from tradefloor.engine.newswire.dates import iso_date
 from tradefloor.engine.preset import Preset
-from tradefloor.engine.state import DAYS_PER_QUARTER, Kind, Record, Records
+from tradefloor.engine.state import DAYS_PER_QUARTER, Integers, Kind, Record, Records
 from tradefloor.engine.stories import FACT, KINDS, Fact, draw_facts
 from tradefloor.engine.universe import Universe
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from tradefloor.engine.newswire.documents import Newswire
 
 _FARTHEST_DAY = 400_000  # dates run from the year 1 to 9999
+_DAY_AND_TICK = itemgetter(1, 2)  # of a fact
 
 
 class Publisher:
@@ -124,7 +126,7 @@ class Publisher:
         if not self.preset.has_stories:
             return np.zeros(0, FACT)
         first = self.first_day if first_day is None else max(first_day, self.first_day)
-        facts = self._draw(first, self._last_open + 1)
+        facts = np.array(self._draw(first, self._last_open + 1), FACT)
         published: Records = facts[(facts["day"] < self.day) | (facts["tick"] <= self.tick)]
         return published
 
@@ -132,8 +134,8 @@ class Publisher:
         """All of a day's news, out yet or not. It is settled when the day opens."""
         if day not in self._written:
             row, macros, is_today = day - self.first_day, self.history.macros, day == self.day
-            figures = self._world["published"][0] if is_today else macros[row]
-            news = bulletins(macros[row - 1] if row else figures, figures, day)
+            figures = self._world["published"].item() if is_today else macros.item(row)
+            news = bulletins(macros.item(row - 1) if row else figures, figures, day)
             if self.preset.has_stories:
                 news = self._newswire.news(news, self._facts_of(day))
             else:
@@ -145,15 +147,13 @@ class Publisher:
     def _facts_of(self, day: int) -> list[Fact]:
         """The stories of a day, out yet or not."""
         if day not in self._drawn:
-            self._drawn[day] = list(map(Fact._make, self._draw(day, day + 1).tolist()))
+            self._drawn[day] = list(map(Fact._make, self._draw(day, day + 1)))
         return self._drawn[day]
 
-    def _draw(self, first: int, end: int) -> Records:
+    def _draw(self, first: int, end: int) -> list[tuple[Any, ...]]:
         """The stories of these days, out yet or not, in the order of their coming out."""
-        places, keys = self._companies
-        facts = draw_facts(self.seed, keys, first, end, self.preset.record)
-        facts["name"] = places[facts["name"]]
-        return facts.take(np.lexsort((facts["tick"], facts["day"])))
+        facts = draw_facts(*self._companies, first, end, self.preset.record)
+        return sorted(facts, key=_DAY_AND_TICK)
 
     def _files(self, ticker: str) -> bool:
         is_company = self._names["kind"][self.universe.index(ticker)] == Kind.EQUITY
@@ -164,10 +164,10 @@ class Publisher:
         return self.day - (not self.is_open)
 
     @cached_property
-    def _companies(self) -> tuple[Records, Records]:
-        """Each company's place in the roster, and its key."""
+    def _companies(self) -> tuple[np.uint64, Integers, Integers]:
+        """The seed, and each company's key and place in the roster."""
         places = np.flatnonzero(self._names["kind"] == Kind.EQUITY)
-        return places, self._names["key"][places]
+        return np.uint64(self.seed), self._names["key"][places], places
 
     @cached_property
     def _drawn(self) -> dict[int, list[Fact]]:

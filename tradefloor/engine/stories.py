@@ -214,34 +214,41 @@ def _rounded(move: float) -> float:
 
 
 @kernel
-def _collect(
-    facts: Records, seed: Key, names: Integers, first: int, end: int, presets: Records
-) -> int:
-    """Count the stories, and write as many as fit."""
-    count = 0
+def draw_facts(
+    seed: Key, names: Integers, places: Integers, first: int, end: int, presets: Records
+) -> list[tuple[int, int, int, int, int, int, int, float, float, float, float]]:
+    """The fields of each `Fact` from day `first` up to `end`, by day and then as `names` run.
+
+    `names` are the companies' keys, and `places` their places in the roster.
+    """
+    facts = []
     for day in range(first, end):
         for index, name in enumerate(names):
-            story = _story(seed, name, day, presets[0])
-            if story.kind != _NO_STORY and count < len(facts):
-                fact = facts[count]
-                fact.name, fact.day, fact.kind, fact.tone = index, day, story.kind, story.tone
-                fact.tick = _tick(seed, name, day, story.kind, presets[0]) - OVERNIGHT
-                fact.origin, fact.source = story.origin, story.source
-                fact.reaction, fact.unpriced = log(1.0 + story.move), log(1.0 + story.rest)
-                fact.move, fact.worth = story.move, story.move + story.rest
-            count += story.kind != _NO_STORY
-    return count
+            kind, tone, move, rest, origin, source = _story(seed, name, day, presets[0])
+            if kind != _NO_STORY:
+                tick = _tick(seed, name, day, kind, presets[0]) - OVERNIGHT
+                what = places[index], day, tick, kind, tone, origin, source
+                facts.append((*what, log(1.0 + move), log(1.0 + rest), move, move + rest))
+    return facts
 
 
-def draw_facts(seed: int, names: Integers, first: int, end: int, presets: Records) -> Records:
-    """The stories of the days from `first` up to `end`, by day and then by place in `names`."""
-    room = max(end - first, 0) * len(names) // 6 + 8
-    while True:
-        facts = np.empty(room, FACT)
-        count = _collect(facts, np.uint64(seed), names, first, end, presets)
-        if count <= room:
-            return facts[:count]
-        room = count
+@kernel
+def company_events(
+    seed: Key, name: int, first: int, end: int, presets: Records
+) -> list[tuple[int, int, float]]:
+    """The kind, day and worth of a company's stories, with follow-ups as what they follow."""
+    events = []
+    for day in range(first, end):
+        story = _story(seed, name, day, presets[0])
+        if story.kind == _NO_STORY:
+            continue
+        earlier = story if story.origin == day else _story(seed, name, story.origin, presets[0])
+        worth = story.move + story.rest
+        if story.kind != StoryKind.OUTCOME:
+            events.append((earlier.kind, day, worth))
+        elif story.tone == earlier.tone:  # a rumour counts once it is confirmed, and in full
+            events.append((StoryKind.CONTRACT.value, day, earlier.move + earlier.rest + worth))
+    return events
 
 
 @kernel

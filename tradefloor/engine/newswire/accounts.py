@@ -6,7 +6,8 @@ exactly. The quarters before the market began are run the same way and scaled to
 """
 
 import math
-from collections.abc import Callable
+
+import numpy as np
 
 from tradefloor.core.canonical import JsonObject
 from tradefloor.engine.draws import Stream
@@ -16,8 +17,9 @@ from tradefloor.engine.newswire.dates import iso_date, month_end
 from tradefloor.engine.newswire.statements import Flows, Quarter, draw_up
 from tradefloor.engine.newswire.wording import Draws
 from tradefloor.engine.numerics import portable_exp
+from tradefloor.engine.preset import Preset
 from tradefloor.engine.state import DAYS_PER_MONTH, DAYS_PER_QUARTER
-from tradefloor.engine.stories import Fact, StoryKind
+from tradefloor.engine.stories import Fact, StoryKind, company_events, draw_facts
 
 FILED_AT_START = 8
 _UNFILED = 1  # one more quarter gives the first filed one its opening balance
@@ -40,15 +42,11 @@ class Accounts:
     """Quarter `q` is the one reported on day `report_offset + 63 q`."""
 
     def __init__(
-        self,
-        company: Company,
-        seed: int,
-        first_day: int,
-        history: History,
-        facts: Callable[[int, int], list[Fact]],
+        self, company: Company, seed: int, preset: Preset, first_day: int, history: History
     ) -> None:
-        self.company, self._seed = company, seed
-        self._first_day, self._history, self._facts = first_day, history, facts
+        self.company, self._seed, self._presets = company, seed, preset.record
+        self._first_day, self._history = first_day, history
+        self._alone = np.uint64(seed), np.array([company.key]), np.array([company.index])
         self._opening = self.last_filed(first_day - 1)
         self._oldest = self._opening - FILED_AT_START - _UNFILED + 1
         # By number, so that two threads that work out the same quarter cannot both add it.
@@ -99,9 +97,12 @@ class Accounts:
         known = self._last_known(number, day)
         profit, sales, shares = self.quarter(number - 1)
         for kind, _, worth in self._events(number, known):
-            profit *= 1 + worth * (kind in _OF_SALES or kind in _OF_COSTS)
-            sales *= 1 + worth * (kind in _OF_SALES)
-            shares *= 1 - worth * (kind in _OF_SHARES)
+            if kind in _OF_SALES:
+                profit, sales = profit * (1 + worth), sales * (1 + worth)
+            elif kind in _OF_COSTS:
+                profit *= 1 + worth
+            elif kind in _OF_SHARES:
+                shares *= 1 - worth
         if number <= self._opening:
             draws = Draws(self._seed, Stream.COMPANY_ACCOUNTS, self.company.key, number)
             change = 1 + _GROWTH + draws.between(-0.04, 0.04)
@@ -131,8 +132,8 @@ class Accounts:
     def price(self, day: int) -> float:
         """The close of `day`, free of agents' impact. Before the market began, profit sets it."""
         if day >= self._first_day:
-            bar = self._history.bars[day - self._first_day, self.company.index]
-            return portable_exp(float(bar["level"]))
+            levels = self._history.bars["level"]
+            return portable_exp(levels.item(day - self._first_day, self.company.index))
         then, now = self.quarter(self.last_filed(day)), self.quarter(self._opening)
         return self.company.price * (then.profit / then.shares) / (now.profit / now.shares)
 
@@ -160,16 +161,13 @@ class Accounts:
     def _last_known(self, number: int, day: int) -> int:
         return min(day - _REVISION_DAYS, self.period_end(number)[0])
 
+    def _facts(self, first: int, end: int) -> list[Fact]:
+        return list(map(Fact._make, draw_facts(*self._alone, first, end, self._presets)))
+
     def _events(self, number: int, last_day: int) -> list[tuple[int, int, float]]:
-        """The kind, day and worth of a quarter's stories, with follow-ups as what they follow."""
-        events = []
-        for fact in self._facts(self.period_end(number - 1)[0] + 1, last_day + 1):
-            first = fact if fact.origin == fact.day else self.fact(fact.origin)
-            if fact.kind != StoryKind.OUTCOME:
-                events.append((first.kind, fact.day, fact.worth))
-            elif fact.tone == first.tone:  # a rumour counts once it is confirmed, and in full
-                events.append((StoryKind.CONTRACT, fact.day, first.worth + fact.worth))
-        return events
+        """The `company_events` of a quarter, up to `last_day`."""
+        first, seed = self.period_end(number - 1)[0] + 1, self._alone[0]
+        return company_events(seed, self.company.key, first, last_day + 1, self._presets)
 
     def _dividends(self, number: int) -> float:
         company, (start, _), (end, _) = self.company, *map(self.period_end, (number - 1, number))
@@ -188,6 +186,7 @@ class Accounts:
         sums = [
             (kind, worth * self.market_value(day))
             for kind, day, worth in self._events(number, last_day)
+            if kind in _ONE_OFF or kind == StoryKind.BUYBACK
         ]
         # The report's own one-off items are what parts its headline from underlying profit.
         one_offs = quarter.profit * (report.move - report.worth) / (1 + report.worth)

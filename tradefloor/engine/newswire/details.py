@@ -94,7 +94,7 @@ def slots_of(draft: Draft) -> Slots:
         "move": draft.write.price_move(draft.fact.move),
         "segment": draft.draws.choice(list(company.segments)),
     }
-    return common | _DETAILS[StoryKind(draft.fact.kind)](draft)
+    return common | _DETAILS[draft.fact.kind](draft)
 
 
 def _earnings(draft: Draft) -> Slots:
@@ -278,7 +278,7 @@ def _rumour(draft: Draft) -> Slots:
         write.per_share(stake * draft.value / draft.year.shares),
     ]
     slots = {"party": draft.directory.private_name(draft.draws)}
-    slots["claim"] = write.phrase("{claims}", draft.fact.tone, draft.parties | slots)
+    slots["claim"] = write.composer(draft.fact.tone, draft.parties | slots)["claims"]
     reporter = draft.words["rumour_sources"][draft.fact.source]
     return slots | {"reporter": reporter, "stake": draft.draws.choice(stakes)}
 
@@ -296,7 +296,7 @@ def _social(draft: Draft) -> Slots:
     }
 
 
-_DETAILS: dict[StoryKind, Callable[[Draft], Slots]] = {
+_DETAILS: dict[int, Callable[[Draft], Slots]] = {
     StoryKind.EARNINGS: _earnings,
     StoryKind.GUIDANCE: _guidance,
     StoryKind.FINE: _deal,

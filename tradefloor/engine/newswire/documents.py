@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterable
-from functools import cache, partial
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from tradefloor.engine.newswire.details import Draft, slots_of
 from tradefloor.engine.newswire.phrasing import read_phrasing
 from tradefloor.engine.preset import Preset
 from tradefloor.engine.state import DAYS_PER_QUARTER, Records
-from tradefloor.engine.stories import RECORD_LENGTH, Fact, StoryKind, draw_facts, track_records
+from tradefloor.engine.stories import RECORD_LENGTH, Fact, StoryKind, track_records
 from tradefloor.engine.universe import Universe
 
 _ASIDE_CHANCE = 0.4
@@ -50,10 +49,8 @@ class Newswire:
 
     def accounts(self, ticker: str) -> Accounts:
         if ticker not in self._accounts:
-            company = self.companies[ticker]
-            facts = cache(partial(_facts, self._seed, np.array([company.key]), self._preset.record))
             self._accounts[ticker] = Accounts(
-                company, self._seed, self._first_day, self._history, facts
+                self.companies[ticker], self._seed, self._preset, self._first_day, self._history
             )
         return self._accounts[ticker]
 
@@ -117,11 +114,10 @@ class Newswire:
     def _write(self, fact: Fact) -> News:
         ticker = self._tickers[fact.name]
         draft = self._draft(ticker, fact)
-        slots, draws = slots_of(draft), draft.draws
+        slots, draws = draft.write.composer(fact.tone, slots_of(draft)), draft.draws
         outline = self._phrasing.outlines[draft.outline]
-        slots["when"] = draft.write.phrase("{by_day}" if fact.tick else "{at_open}", fact.tone, {})
-        sentence = partial(draft.write.sentence, tone=fact.tone, slots=slots)
-        slots["source"] = draft.write.phrase(draws.choice(outline.sources), fact.tone, slots)
+        slots["when"] = slots["by_day" if fact.tick else "at_open"]
+        slots["source"] = slots.phrase(outline.sources)
         lead = draws.choice(outline.leads)
         closing = [] if "{move}" in lead else [outline.moves]
         if outline.asides and draws.uniform() < _ASIDE_CHANCE:
@@ -132,13 +128,13 @@ class Newswire:
             *draws.shuffled(closing),
             outline.background,
         ]
-        body = " ".join(map(sentence, filter(None, parts)))
+        body = " ".join(map(slots.sentence, filter(None, parts)))
         partner = draft.partner and draft.partner.ticker
         return News(
             fact.day,
             fact.tick,
             ticker,
-            sentence(outline.headlines),
+            slots.sentence(outline.headlines),
             id=_story_id(ticker, fact.day),
             body=body,
             source=slots["source"],
@@ -148,7 +144,3 @@ class Newswire:
 
 def _story_id(subject: str, day: int) -> str:
     return f"{subject}-{iso_date(day).replace('-', '')}"
-
-
-def _facts(seed: int, key: Records, preset: Records, first: int, end: int) -> list[Fact]:
-    return list(map(Fact._make, draw_facts(seed, key, first, end, preset).tolist()))

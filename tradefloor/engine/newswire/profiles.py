@@ -7,10 +7,10 @@ from tradefloor.core.canonical import JsonObject
 from tradefloor.engine.newswire.accounts import Accounts
 from tradefloor.engine.newswire.companies import Link
 from tradefloor.engine.newswire.dates import iso_date
-from tradefloor.engine.newswire.wording import SLOT, dollars, figure, quantity
+from tradefloor.engine.newswire.wording import dollars, figure, quantity
 from tradefloor.engine.stories import KINDS, StoryKind
 
-_NAME_AND_SHARE = attrgetter("name", "share")
+_NAME_AND_SHARE, _COUNTRY_AND_SHARE = attrgetter("name", "share"), attrgetter("country", "share")
 
 
 def profile(
@@ -89,33 +89,45 @@ def _estimates(accounts: Accounts, day: int) -> JsonObject:
 
 def briefing(accounts: Accounts, lines: Mapping[str, str], kinds: Iterable[int], day: int) -> str:
     """A company's size, and its exposures to the subjects of these kinds of story."""
-    company, year = accounts.company, accounts.last_year(day)
+    topics = dict.fromkeys(["size", *map(KINDS.__getitem__, kinds)])
+    return " ".join(filter(None, map(lines.get, topics))).format_map(_Figures(accounts, day))
 
-    def percent(share: float) -> str:
-        return f"{figure(100 * share, 2)}%"
 
-    def of_profit(share: float) -> str:
-        return dollars(share * year.profit)
+class _Figures:
+    """The slots of a briefing. Each is worked out only if a line has it."""
 
-    def listed(items: Iterable[tuple[str, float]], written: Callable[[float], str]) -> str:
-        """By name, so that the order says nothing."""
-        return ", ".join(f"{name} {written(share)}" for name, share in sorted(items))
+    def __init__(self, accounts: Accounts, day: int) -> None:
+        self.accounts, self.day = accounts, day
+        self.company, self.year = accounts.company, accounts.last_year(day)
 
-    facts: dict[str, Callable[[], str]] = {
-        "company": lambda: f"{company.name} ({company.ticker})",
-        "value": lambda: dollars(accounts.market_value(day)),
-        "shares": lambda: quantity(year.shares),
-        "sales": lambda: dollars(year.sales),
-        "profit": lambda: dollars(year.profit),
-        "customers": lambda: listed(map(_NAME_AND_SHARE, company.customers), percent),
-        "suppliers": lambda: listed(map(_NAME_AND_SHARE, company.suppliers), of_profit),
-        "segments": lambda: listed(company.segments.items(), percent),
-        "imports": lambda: listed(((it.country, it.share) for it in company.imports), of_profit),
-        "debt": lambda: dollars(accounts.debt(day)),
-        "fuel": lambda: company.fuel,
-        "fuel_bill": lambda: of_profit(company.fuel_bill),
-        "insider_trade": lambda: percent(company.insider_trade),
-    }
-    topics = dict.fromkeys(["size", *(KINDS[kind] for kind in kinds)])
-    template = " ".join(lines[topic] for topic in topics if topic in lines)
-    return SLOT.sub(lambda match: facts[match[1]](), template)
+    def __getitem__(self, slot: str) -> str:
+        return _SLOTS[slot](self)
+
+    def of_profit(self, share: float) -> str:
+        return dollars(share * self.year.profit)
+
+
+_SLOTS: dict[str, Callable[[_Figures], str]] = {
+    "company": lambda it: f"{it.company.name} ({it.company.ticker})",
+    "value": lambda it: dollars(it.accounts.market_value(it.day)),
+    "shares": lambda it: quantity(it.year.shares),
+    "sales": lambda it: dollars(it.year.sales),
+    "profit": lambda it: dollars(it.year.profit),
+    "customers": lambda it: _listed(map(_NAME_AND_SHARE, it.company.customers), _percent),
+    "suppliers": lambda it: _listed(map(_NAME_AND_SHARE, it.company.suppliers), it.of_profit),
+    "segments": lambda it: _listed(it.company.segments.items(), _percent),
+    "imports": lambda it: _listed(map(_COUNTRY_AND_SHARE, it.company.imports), it.of_profit),
+    "debt": lambda it: dollars(it.accounts.debt(it.day)),
+    "fuel": lambda it: it.company.fuel,
+    "fuel_bill": lambda it: it.of_profit(it.company.fuel_bill),
+    "insider_trade": lambda it: _percent(it.company.insider_trade),
+}
+
+
+def _percent(share: float) -> str:
+    return f"{figure(100 * share, 2)}%"
+
+
+def _listed(items: Iterable[tuple[str, float]], written: Callable[[float], str]) -> str:
+    """By name, so that the order says nothing."""
+    return ", ".join([f"{name} {written(share)}" for name, share in sorted(items)])

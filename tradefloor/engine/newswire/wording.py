@@ -5,18 +5,20 @@ In a template, `[a|b]` is one choice at random, `<good/bad>` is chosen by the st
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
+from itertools import chain, count
 from typing import TypeVar
 
-from tradefloor.engine.draws import Stream, uniforms
+import numpy as np
+
+from tradefloor.engine.draws import Stream, uniform_block
 
 Item = TypeVar("Item")
 
 _BY_TONE = re.compile(r"<([^<>/]*)/([^<>/]*)>")
 _CHOICE = re.compile(r"\[([^\[\]]*)\]")
-SLOT = re.compile(r"\{(\w+)\}")
 _NEEDS_AN = re.compile(r" (?<=\b[Aa] )(?=\$?(?:8|1[18](?!\d))|(?!one|uni|us|uti)(?i:[aeiou]))")
 _UNITS = (
     (1e12, " trillion", "tn"),
@@ -29,14 +31,8 @@ class Draws:
     """The draws of one stream, name and day, taken in turn."""
 
     def __init__(self, seed: int, stream: Stream, name: int, day: int = 0) -> None:
-        self.uniform = self._all(seed, stream, name, day).__next__
-
-    @staticmethod
-    def _all(seed: int, stream: Stream, name: int, day: int) -> Iterator[float]:
-        taken, count = 0, 64
-        while True:
-            yield from uniforms(seed, stream, count, name, day)[taken:].tolist()
-            taken, count = count, 2 * count
+        block = partial(uniform_block, np.uint64(seed), int(stream), name, day)
+        self.uniform = chain.from_iterable(map(block, count())).__next__
 
     def between(self, low: float, high: float) -> float:
         return low + (high - low) * self.uniform()
@@ -109,27 +105,48 @@ class Writer:
             return f"{cents} cent{'' if cents == '1' else 's'} a share"
         return f"${value:,.2f} a share"
 
-    def phrase(self, template: str, tone: int, slots: Mapping[str, str]) -> str:
-        """A template with its choices made and its slots filled."""
-        text = _in_tone(template, tone > 0)
-        while "[" in text:
-            text = _CHOICE.sub(self._chosen, text)
-        pieces = SLOT.split(text)  # every other one is a slot's name
-        for place in range(1, len(pieces), 2):
-            if (name := pieces[place]) in slots:
-                pieces[place] = slots[name]
-            else:
-                pieces[place] = self.phrase(self.draws.choice(self._words[name]), tone, slots)
-        return "".join(pieces)
+    def composer(self, tone: int, slots: Mapping[str, str]) -> "Composer":
+        return Composer(self.draws, self._words, tone, slots)
 
-    def sentence(self, templates: Sequence[str], tone: int, slots: Mapping[str, str]) -> str:
-        text = _NEEDS_AN.sub("n ", self.phrase(self.draws.choice(templates), tone, slots))
+
+class Composer(dict[str, str]):
+    """Fills in templates. It holds a story's facts by slot, and draws words for any other slot."""
+
+    def __init__(
+        self, draws: Draws, words: Mapping[str, Sequence[str]], tone: int, slots: Mapping[str, str]
+    ) -> None:
+        super().__init__(slots)
+        self._uniform, self._words, self._is_good = draws.uniform, words, tone > 0
+
+    def __missing__(self, name: str) -> str:
+        return self.phrase(self._words[name])
+
+    def phrase(self, templates: Sequence[str]) -> str:
+        """One of the templates, with its choices made and then its slots filled."""
+        uniform = self._uniform
+        text, choices = _parsed(templates[int(uniform() * len(templates))], self._is_good)
+        if choices:
+            made = [(mark, options[int(uniform() * len(options))]) for mark, options in choices]
+            for mark, option in reversed(made):
+                text = text.replace(mark, option)
+        return text.format_map(self) if "{" in text else text
+
+    def sentence(self, templates: Sequence[str]) -> str:
+        text = self.phrase(templates)
+        if "a " in text or "A " in text:  # far quicker to rule out than the pattern is
+            text = _NEEDS_AN.sub("n ", text)
         return text[:1].upper() + text[1:]
-
-    def _chosen(self, match: re.Match[str]) -> str:
-        return self.draws.choice(match[1].split("|"))
 
 
 @cache
-def _in_tone(template: str, is_good: bool) -> str:
-    return _BY_TONE.sub(r"\1" if is_good else r"\2", template)
+def _parsed(template: str, is_good: bool) -> tuple[str, list[tuple[str, list[str]]]]:
+    """A template in one tone with a mark for each choice, and those choices, innermost first."""
+    text, choices = _BY_TONE.sub(r"\1" if is_good else r"\2", template), []
+
+    def marked(choice: re.Match[str]) -> str:
+        choices.append((mark := f"<{len(choices)}>", choice[1].split("|")))
+        return mark
+
+    while "[" in text:
+        text = _CHOICE.sub(marked, text)
+    return text, choices
