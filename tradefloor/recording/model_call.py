@@ -262,7 +262,7 @@ class DeclaredCall(ModelCall):
 
     def response(self) -> Json:
         if self.row is not None and "tools" in self.row and not self.take.tools.uses:
-            self.take.tools.serve(self.row["tools"])
+            self.take.tools.serve(self.row["tools"], self.take.refuse)
         return super().response()
 
     def _scope_of_a_try(self) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """What came of one decision, in the form that a transcript stores."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -43,10 +42,13 @@ class AgentResult:
 
 def as_json(value: Any) -> Json:
     """An answer as JSON. Only its stored copy is redacted."""
-    with suppress(TypeError):
-        # orjson writes NaN as null, which would make a market order of a limit order.
-        if b"null" not in (content := canonical(value)) or isinstance(value, str):
-            return orjson.loads(content)
+    try:
+        content = canonical(value)
+    except TypeError:
+        content = b""
+    # orjson writes NaN as null, which would make a market order of a limit order.
+    if content and (isinstance(value, str) or b"null" not in content):
+        return orjson.loads(content)
     try:
         content = pydantic_core.to_json(value, inf_nan_mode="strings", fallback=_plain)
         return orjson.loads(canonical(orjson.loads(content)))

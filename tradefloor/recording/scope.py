@@ -2,7 +2,6 @@
 
 import asyncio
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
@@ -36,7 +35,8 @@ class Scope(NamedTuple):
     is_unrecorded: bool = False
 
 
-current_scope: ContextVar[Scope] = ContextVar("current_scope", default=Scope())  # noqa: B039
+OUTERMOST = Scope()
+current_scope: ContextVar[Scope] = ContextVar("current_scope", default=OUTERMOST)
 
 
 @contextmanager
@@ -65,13 +65,13 @@ class Lane:
     """
 
     def __init__(self, root: "Lane | None" = None, name: str = "") -> None:
-        self.root, self.name = root or self, name
-        self._started: defaultdict[str, int] = defaultdict(int)
+        self.root, self.name = root, name  # the decision's own lane has no root
+        self._started: dict[str, int] = {}
 
     def branch(self, work: str) -> "Lane":
         """Each kind of work is counted apart, since a library may start some on first use only."""
-        self._started[work] += 1
-        return Lane(self.root, f"{self.name}/{work}:{self._started[work]}")
+        self._started[work] = number = self._started.get(work, 0) + 1
+        return Lane(self.root or self, f"{self.name}/{work}:{number}")
 
 
 # Frameworks run work in contexts that they copied earlier, so a variable alone would lose the lane.
@@ -83,7 +83,7 @@ _context_lane: ContextVar[Lane | None] = ContextVar("lane", default=None)
 def lane_of(take: "Take") -> Lane:
     task = asyncio.current_task() if asyncio._get_running_loop() else None
     lanes = task and _task_lanes.get(task), getattr(_thread, "lane", None), _context_lane.get()
-    return next((lane for lane in lanes if lane and lane.root is take.lane), take.lane)
+    return next((lane for lane in lanes if lane and (lane.root or lane) is take.lane), take.lane)
 
 
 class Inherited(NamedTuple):

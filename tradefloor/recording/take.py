@@ -25,7 +25,7 @@ from tradefloor.recording.model_call import DeclaredCall, ModelCall
 from tradefloor.recording.recorded_calls import RecordedCalls
 from tradefloor.recording.result import AgentResult, as_json
 from tradefloor.recording.rows import identity_of, is_required
-from tradefloor.recording.scope import Lane, Scope, current_scope, running
+from tradefloor.recording.scope import OUTERMOST, Lane, current_scope, running
 from tradefloor.recording.scope import current_take as current_take
 from tradefloor.recording.tool_log import ToolLog
 
@@ -66,7 +66,7 @@ class Take:
         self.calls: list[ModelCall] = []
         self.meter, self.lane, self.lock = Meter(limits), Lane(), threading.Lock()
         used_tools = self.recorded.get("tools", []) if self.recorded else None
-        self.tools = ToolLog(tools, used_tools, self.refuse)
+        self.tools = ToolLog(tools, used_tools)
         self._stop: RunStopped | None = None
         self._result: AgentResult | None = None  # from the answer until the decision is concluded
         self._used: list[JsonObject] = []  # call rows, fixed when the decision ends
@@ -93,7 +93,7 @@ class Take:
             _ = self.recorded_calls  # before any thread of the agent's asks for them
         answers: list[Json] = []  # raw and then processed, as far as the agent got
         run: Any = in_thread if in_own_thread and self.is_live else operator.call
-        error, own_token, scope_token = None, current_take.set(self), current_scope.set(Scope())
+        error, own_token, scope_token = None, current_take.set(self), current_scope.set(OUTERMOST)
         deadline_token = seconds_left.set(self.meter.seconds_left if self.is_live else None)
         running.add(self)
         try:
@@ -125,7 +125,8 @@ class Take:
     def serve(self) -> AgentResult:
         """Give the recorded answer, without running the agent."""
         assert self.recorded is not None
-        self.tools.serve(self.recorded.get("tools", ()))
+        if used_tools := self.recorded.get("tools"):
+            self.tools.serve(used_tools, self.refuse)
         self._result = AgentResult.from_row(self.recorded)
         self._result.usage = self._recorded_usage()
         return self._result
@@ -133,11 +134,13 @@ class Take:
     def use(self, name: str, /, **arguments: Json) -> Json:
         """Use one of the task's tools."""
         self.raise_if_ended()  # an agent that has timed out must not go on changing things
-        return self.tools.use(name, as_json(arguments))
+        return self.tools.use(name, as_json(arguments), self.refuse)
 
     def conclude(self, orders: Json, outcome: Json) -> None:
         """Write the decision's row, or compare it with the recorded one."""
         result, self._result = self._result, None
+        # Calls refer to their take, so keeping them would leave both to the garbage collector.
+        self.calls = [call for call in self.calls if call.row is None]
         if result is not None and self.recorded is not None:
             self._expect("the reading of the answer", self.recorded["orders"], orders)
             self._expect("the outcome", self.recorded["outcome"], outcome)
@@ -219,7 +222,7 @@ class Take:
         required = [row["key"] for row in calls.rows if is_required(row)]
         if (made := sum(key not in calls.unused for key in required)) < len(required):
             self.refuse(f"the agent made {made} of the {len(required)} recorded model calls")
-        self.tools.expect_all()
+        self.tools.expect_all(self.refuse)
         self._expect("the answer", recorded.answer, now.answer, "" if required else _NO_CALLS)
         self._expect("the post-processing's error", recorded.error, error)
         self._expect("the post-processing", recorded.processed, now.processed)

@@ -4,9 +4,10 @@ import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from weakref import WeakValueDictionary
+from weakref import WeakValueDictionary, proxy
 
 from tradefloor.core.canonical import Json, JsonObject, digest
 from tradefloor.core.episode import Episode
@@ -46,7 +47,8 @@ class Transcript:
     def __init__(self, path: str | PathLike[str] | None) -> None:
         self.path = None if path is None else Path(path)
         self._lock = threading.RLock()
-        self._writer = SharedChange(self._locked)
+        # A cycle would keep every row in memory until the next full garbage collection.
+        self._writer = SharedChange(partial(Transcript._locked, proxy(self)))
         self._is_writing = False
         self._recording: set[str] = set()
         self._stamp: tuple[int, ...] = ()  # the file's size and times when it was last read

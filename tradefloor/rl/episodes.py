@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -165,19 +166,22 @@ class Episodes:
         """What gives each step's reward, if that needs more than prices and net worth."""
         floor, reward = self.floor, self.settings.reward
         if callable(reward):
-            return _between(lambda: floor.observe(label), reward)
+            return _Change(partial(floor.observe, label), reward)
         if reward == "skill":
-            return _between(SkillMeter(floor, label).total, lambda before, after: after - before)
+            return _Change(SkillMeter(floor, label).total, _gain)
         return None
 
 
-def _between(read: Callable[[], Any], compare: Callable[[Any, Any], float]) -> Callable[[], float]:
-    """A function that compares what `read` gives with what it gave the time before."""
-    last = read()
+class _Change:
+    """Compares what `read` gives with what it gave before. A closure would not be deep-copied."""
 
-    def reward() -> float:
-        nonlocal last
-        before, last = last, read()
-        return float(compare(before, last))
+    def __init__(self, read: Callable[[], Any], compare: Callable[[Any, Any], float]) -> None:
+        self._read, self._compare, self._last = read, compare, read()
 
-    return reward
+    def __call__(self) -> float:
+        before, self._last = self._last, self._read()
+        return float(self._compare(before, self._last))
+
+
+def _gain(before: float, after: float) -> float:
+    return after - before

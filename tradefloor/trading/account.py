@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, Field, NonNegativeInt
@@ -105,6 +105,10 @@ class Account:
         self.ruined = self.is_called = self.tampered = self.privileged = False
         self.failure: str | None = None  # why the episode is ungraded
         self._units = listing.units
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """`money` is a view, which `copy.deepcopy` and pickle would part from the balance."""
+        vars(self).update(state, money=_money(state["balance"]))
 
     @property
     def is_active(self) -> bool:

@@ -57,6 +57,10 @@ class Log:
         self.buffer, self.count = buffer, len(buffer)
         self.memory = bytearray()  # under `buffer`, once this log has a buffer of its own
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copied buffer would no longer lie over the copied `memory`, so it starts as a fork."""
+        return Log, (self.rows,)
+
     @property
     def rows(self) -> Records:
         return self.buffer[: self.count]
