@@ -194,7 +194,7 @@ class Engine(Publisher):
         return prices, marks
 
     def mark_limits(self) -> Integers:
-        """In units, the least and the most that each mark can be until the close, [2, names]."""
+        """In units, the least and the most that each mark can be before the close, [2, names]."""
         limits = np.empty((2, len(self.tickers)), np.int64)
         session.read_mark_limits(self._names, self.preset.record, limits)
         return limits

@@ -74,6 +74,7 @@ class AgentSession:
         )
         if is_first and self.episode is not None and not (result.error or result.failure):
             _expect_fresh_sample(adapter, self.episode, take, result)
+        take.release_calls()
         return result
 
     def conclude(self, orders: Json, outcome: Json) -> None:

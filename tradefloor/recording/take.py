@@ -139,8 +139,6 @@ class Take:
     def conclude(self, orders: Json, outcome: Json) -> None:
         """Write the decision's row, or compare it with the recorded one."""
         result, self._result = self._result, None
-        # Calls refer to their take, so keeping them would leave both to the garbage collector.
-        self.calls = [call for call in self.calls if call.row is None]
         if result is not None and self.recorded is not None:
             self._expect("the reading of the answer", self.recorded["orders"], orders)
             self._expect("the outcome", self.recorded["outcome"], outcome)
@@ -151,6 +149,10 @@ class Take:
                 row["wasted"] = vars(self._wasted)
             fields = result.as_row() | {"orders": orders, "outcome": outcome}
             self.log.add(row | storable(fields), {})
+
+    def release_calls(self) -> None:
+        """Calls refer to their take, so keeping them would leave both to the garbage collector."""
+        self.calls = [call for call in self.calls if call.row is None]
 
     def _end(self) -> Usage:
         """Total the calls. One still unanswered fails the decision: it could not be replayed."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from os import PathLike
 from functools import partial
+from os import PathLike
 from typing import Any, cast
 
 import numpy as np

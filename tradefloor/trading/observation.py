@@ -1,6 +1,7 @@
 """What an agent is shown. Every part is read-only and holds nothing hidden or still to come."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self
 
 import numpy as np
@@ -246,6 +247,7 @@ def named_in(item: News) -> tuple[str, ...]:
     return item.tickers or ((item.ticker,) if item.ticker else ())
 
 
+@cache
 def clock_time(tick: int) -> str:
     """The time of day after `tick` minutes of trading."""
     return "{:02}:{:02}".format(*divmod(_OPENING_MINUTE + tick, 60))

@@ -109,7 +109,7 @@ class Venue(MarketData, Protocol):
         """The prices, and in price units those at which positions are valued."""
 
     def mark_limits(self) -> Integers | None:
-        """The least and the most that each mark can be until the close, [2, names], if known.
+        """The least and the most that each mark can be before the close, [2, names], if known.
 
         A venue that knows lets the floor move `step_of_day` on, past steps with nothing in them.
         """

@@ -141,7 +141,8 @@ class Composer(dict[str, str]):
 @cache
 def _parsed(template: str, is_good: bool) -> tuple[str, list[tuple[str, list[str]]]]:
     """A template in one tone with a mark for each choice, and those choices, innermost first."""
-    text, choices = _BY_TONE.sub(r"\1" if is_good else r"\2", template), []
+    text = _BY_TONE.sub(r"\1" if is_good else r"\2", template)
+    choices: list[tuple[str, list[str]]] = []
 
     def marked(choice: re.Match[str]) -> str:
         choices.append((mark := f"<{len(choices)}>", choice[1].split("|")))
