@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 from compare import PRESETS, duration
-from programs import PROMPT, cpu_seconds, decide, universe
+from programs import PROMPT, decide, universe
 
 import tradefloor as tf
 from tradefloor import integrations
@@ -194,7 +194,10 @@ class Quoting:
 
 
 def growth():
-    """How many times as long ten times the work takes."""
+    """How many times as long ten times the work takes.
+
+    One large job and ten small ones take turns, so both sides pay for their collections of garbage.
+    """
 
     def evaluation(agent, names=40, days=50, model="tf-1"):
         settings = {"universe": universe(names), "days": days, "model": model}
@@ -224,8 +227,8 @@ def growth():
     }
     for title, (small, large) in pairs.items():
         small()
-        ratio = np.median([timed(large) / cpu_seconds(small, 1) for _ in range(3)])
-        row(f"Ten times the {title}", f"{ratio:.1f}x the time")
+        rounds = [(timed(large), np.mean([timed(small) for _ in range(10)])) for _ in range(8)]
+        row(f"Ten times the {title}", f"{np.divide(*np.sum(rounds, axis=0)):.1f}x the time")
 
 
 def memory():

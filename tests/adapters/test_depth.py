@@ -19,11 +19,11 @@ def our_frames(frame):
 
 
 def test_a_model_call_reaches_its_row_through_few_frames(command, harness, monkeypatch):
-    def append(journal, row):
-        if row.get("type") == "call":
+    def append(journal, *rows):
+        if rows[-1].get("type") == "call":
             waiting = sys._current_frames()[threading.main_thread().ident]
             paths.append(our_frames(waiting) + our_frames(sys._getframe()))
-        original(journal, row)
+        original(journal, *rows)
 
     paths, original = [], Journal.append
     monkeypatch.setattr(Journal, "append", append)

@@ -99,7 +99,7 @@ def test_a_full_disk_or_ctrl_c_in_any_write_leaves_a_file_that_resumes(
     trouble, share, path, lines, monkeypatch
 ):
     write = os.write
-    for good in range(len(lines)):
+    for good in range(sum(b'"type":"part"' not in line for line in lines)):
         path.unlink()
         written = []
 

@@ -1,7 +1,8 @@
 """Canonical JSON, digests of it, and the first place where two values differ."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
 import orjson
@@ -11,10 +12,18 @@ from tradefloor.core.errors import InputError
 Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Any]
 
+_BATCH = 256  # under the 700 new objects at which Python collects garbage
+
 
 def canonical(value: Json) -> bytes:
     """UTF-8 JSON with sorted keys, no white space and the shortest form of each float."""
     return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+
+
+def canonical_list(items: Iterator[Json]) -> orjson.Fragment:
+    """A long list as a part of canonical JSON. Only a batch of its items exists at a time."""
+    batches = iter(lambda: list(islice(items, _BATCH)), [])
+    return orjson.Fragment(b"[%s]" % b",".join([canonical(batch)[1:-1] for batch in batches]))
 
 
 def digest(value: Json) -> str:

@@ -108,20 +108,22 @@ class Journal:
         self.append(row)
         return row
 
-    def append(self, row: JsonObject) -> None:
-        """Hand a row to the operating system, so that it outlives this process."""
-        content = canonical(row)
-        head = _link(self.head, content)
-        line = b"\n" * self._needs_newline + b'{"hash":"%s",%s\n' % (head.encode(), content[1:])
-        if len(line) >= MAX_ROW_BYTES:
-            raise TranscriptError(
-                f"a row of {self.path} would be over {MAX_ROW_BYTES:,} bytes; fetch less at once"
-            )
+    def append(self, *rows: JsonObject) -> None:
+        """Hand rows to the operating system in one write, so that they outlive this process."""
+        head, lines = self.head, [b"\n" * self._needs_newline]
+        for content in map(canonical, rows):
+            head = _link(head, content)
+            lines.append(b'{"hash":"%s",%s\n' % (head.encode(), content[1:]))
+            if len(lines[-1]) >= MAX_ROW_BYTES:
+                raise TranscriptError(
+                    f"a row of {self.path} would be over {MAX_ROW_BYTES:,} bytes; "
+                    "fetch less at once"
+                )
         if self._buffer is None:
-            self._write(line, head, self.rows + 1)
+            self._write(b"".join(lines), head, self.rows + len(rows))
         else:
-            self._buffer += line
-            self.head, self.rows, self._needs_newline = head, self.rows + 1, False
+            self._buffer += b"".join(lines)
+            self.head, self.rows, self._needs_newline = head, self.rows + len(rows), False
             if len(self._buffer) > _BUFFER_BYTES:
                 self.close()
 

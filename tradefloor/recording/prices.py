@@ -131,7 +131,8 @@ def metered(
             name: body["usage"].get(name, body.get(name)) for name in ("service_tier", "speed")
         }
         context = {name: tier for name, tier in tiers.items() if isinstance(tier, str)}
-        cost = _listed_cost(tokens + _searches(body, documents, model), model, provider, context)
+        billed = _with_searches(tokens, body, documents, model)
+        cost = _listed_cost(billed, model, provider, context)
     kinds = ("input", "output", "cache_read", "cache_write")
     sent, received, read, written = (int(tokens.reported_value(f"{k}_tokens")) for k in kinds)
     return Reply(stored, model, sent, received, cost, read, written)
@@ -193,8 +194,10 @@ def _extracted(body: JsonObject, api: Api, provider: str | None) -> "genai_price
     return None
 
 
-def _searches(body: JsonObject, documents: list[JsonObject], model: str) -> "genai_prices.Usage":
-    """The searches that OpenAI and Google charge for, and list in the answer and not in usage."""
+def _with_searches(
+    tokens: "genai_prices.Usage", body: JsonObject, documents: list[JsonObject], model: str
+) -> "genai_prices.Usage":
+    """OpenAI and Google charge for searches, and list them in the answer and not in usage."""
     import genai_prices
 
     kinds = [
@@ -211,10 +214,10 @@ def _searches(body: JsonObject, documents: list[JsonObject], model: str) -> "gen
     }
     # Gemini 2 charges for each prompt that searched, and later models for each query.
     grounded = min(len(queries), 1) if "gemini-2" in model else len(queries)
-    return genai_prices.Usage(
-        web_searches=kinds.count("web_search_call") + grounded or None,
-        storage_searches=kinds.count("file_search_call") or None,
-    )
+    web, files = kinds.count("web_search_call") + grounded, kinds.count("file_search_call")
+    if not web + files:
+        return tokens
+    return tokens + genai_prices.Usage(web_searches=web or None, storage_searches=files or None)
 
 
 def _reported_cost(usage: JsonObject, headers: Mapping[str, str]) -> float | None:

@@ -99,7 +99,7 @@ class Transcript:
             parts = dict.fromkeys(part for row in rows for part in _parts_of(row))
             return [
                 *([self.header] if self.header else []),
-                *({"type": "part", "id": part, "content": self.parts[part]} for part in parts),
+                *(_part_row(part, self.parts[part]) for part in parts),
                 *rows,
             ]
 
@@ -152,10 +152,8 @@ class Transcript:
                         f"own: {sentence}"
                     )
                 self._append({"type": "episode", "id": episode.id} | episode.as_dict())
-            for part, content in parts.items():
-                if part not in self.parts:
-                    self._append({"type": "part", "id": part, "content": content})
-            self._append(row)
+            new = [part for part in parts if part not in self.parts]
+            self._append(*[_part_row(part, parts[part]) for part in new], row)
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -209,10 +207,11 @@ class Transcript:
                 raise self._journal.damage(problem)
             self._index(row)
 
-    def _append(self, row: JsonObject) -> None:
+    def _append(self, *rows: JsonObject) -> None:
         stamp, self._stamp = self._stamp, ()  # if this is interrupted, the file is read afresh
-        self._journal.append(row)
-        self._index(row)
+        self._journal.append(*rows)
+        for row in rows:
+            self._index(row)
         self._stamp = stamp
 
     def _has(self, row: JsonObject) -> bool:
@@ -291,6 +290,10 @@ def shared_transcript(path: str | PathLike[str]) -> Transcript:
 
 def _episode(row: JsonObject) -> Episode:
     return Episode(row["setting"], row["repeat"], row["branch"])
+
+
+def _part_row(part: str, content: Json) -> JsonObject:
+    return {"type": "part", "id": part, "content": content}
 
 
 def _parts_of(row: JsonObject) -> list[str]:

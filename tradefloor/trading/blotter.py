@@ -4,11 +4,11 @@ import copy
 import struct
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import repeat
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from tradefloor.core.canonical import Json, canonical_list
 from tradefloor.core.errors import shown, unknown
 from tradefloor.engine.compiler import kernel
 from tradefloor.engine.state import Floats, Integers, Records
@@ -51,8 +51,8 @@ class Summary(NamedTuple):
     rejections: list[str]
     unfilled_orders: int
     unfilled_shares: int
-    orders: list[tuple[Any, ...]]
-    fills: list[tuple[Any, ...]]
+    orders: Json
+    fills: Json
 
 
 class Blotter:
@@ -139,20 +139,13 @@ class Blotter:
         """It works by column, since objects for every order would cost more than the run did."""
         tickets, fills, (tickers, _, units, _) = self.tickets.rows, self.fills.rows, self.listing
         names = np.array(tickers, object)
-        orders: list[tuple[Any, ...]] = list(
-            zip(
-                tickets["step"].tolist(),
-                tickets["accepted"].tolist(),
-                names[tickets["name"]].tolist(),
-                tickets["quantity"].tolist(),
-                *[repeat(None)] * 4,
-                strict=False,
-            )
-        )
+        given = tickets["step"], tickets["accepted"], names[tickets["name"]], tickets["quantity"]
+        orders = [column.tolist() for column in given] + [[None] * len(tickets) for _ in range(4)]
         rests, rejections = tickets["limit"] | tickets["stop"], []
         for row in (rests | tickets["stop_loss"] | tickets["reason"]).nonzero()[0].tolist():
             _, step, order, accepted, reason = self._ticket(row + 1, tickets.item(row))
-            orders[row] = (step, accepted, *order[:-1])
+            for column, value in zip(orders, (step, accepted, *order[:-1]), strict=True):
+                column[row] = value
             if reason:
                 rejections.append(f"step {step}: {order.ticker}: {reason}")
         columns = {field: fills[field].tolist() for field in Fill._fields[:-2] if field != "ticker"}
@@ -177,8 +170,8 @@ class Blotter:
             rejections=rejections,
             unfilled_orders=int(np.count_nonzero(unfilled)),
             unfilled_shares=sum(unfilled.tolist()),
-            orders=orders,
-            fills=list(zip(*values, strict=True)),
+            orders=canonical_list(zip(*orders, strict=True)),
+            fills=canonical_list(zip(*values, strict=True)),
         )
 
     def fork(self) -> Self:
