@@ -79,6 +79,34 @@ def test_figures_and_their_restatements_count_from_their_filing(tmp_path):
     assert seen["2024-01-08"][:2] == ([9e5, 1.2e6], 0.04)
 
 
+@pytest.mark.parametrize("start", [None, "2024-01-08"])
+def test_a_split_restates_what_was_filed_before_it(tmp_path, start):
+    days = zip(weekdays(8), [80] * 4 + [20] * 4, [1] * 4 + [4, 1, 1, 1], strict=True)
+    bars = "".join(f"{day},{price},{price},{price},{price},{split}\n" for day, price, split in days)
+    (tmp_path / "A.csv").write_text(f"date,open,high,low,close,split\n{bars}")
+    (tmp_path / "filings.csv").write_text(
+        "filed,period_end,eps,shares,Book Value Per Share,sales_reps\n"
+        + "".join(f"2023-10-20,2023-{end},1,1000,8,30\n" for end in ("03-31", "06-30", "09-30"))
+        + "2024-01-04 17:00,2023-12-31,1,1000,8,30\n"  # first shown with the split's own bar
+        + "2024-01-08,2023-12-31,0.5,4100,,\n"
+    )
+    seen = {}
+
+    class Watcher:
+        def act(self, observation):
+            info = PandasMarket(observation).Ticker("A").info
+            facts = observation.market.fundamentals("A")
+            seen[observation.market.macro()["date"]] = facts, info
+
+    files = {"files": tmp_path / "A.csv", "fundamentals": tmp_path / "filings.csv"}
+    assert not tf.run_backtest({"a": Watcher()}, start=start, **files)["a"].errors
+    facts, info = seen["2024-01-05"]
+    names = "eps", "shares", "book_value_per_share", "sales_reps"
+    assert [facts[name] for name in names] == [1, 4000, 2, 30]
+    assert (info["trailingPE"], info["marketCap"]) == (20, 80_000)
+    assert [seen["2024-01-09"][0][name] for name in names] == [1.25, 4100, 2, 30]
+
+
 def test_the_payload_and_tools_are_those_of_tf_2(tmp_path):
     def look(seen):
         payload, ticker = build_payload(seen, 0), seen.tickers[0]

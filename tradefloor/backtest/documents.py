@@ -1,6 +1,7 @@
 """A backtest's news and filings, and the part of them that has been published so far."""
 
 import copy
+import re
 from bisect import bisect_left
 from functools import cached_property
 from operator import attrgetter
@@ -21,6 +22,8 @@ from tradefloor.vendors.statements import QUARTERS, ROWS, are_in_a_row
 FORMAT, VERSION = "tradefloor.documents", 1
 _MAX_SUMMARY = 250  # characters
 _SUMMARISED = ("revenue", "net_income", "debt", "cash")
+_PER_SHARE = re.compile(r"((^|_)eps|per_?share)(_?(basic|diluted))?$")
+_IN_SHARES = re.compile(r"(^|_)shares(_?outstanding)?$")
 
 
 class Story(Frozen):
@@ -45,6 +48,16 @@ class Filing(Frozen):
     next_earnings: str | None
     texts: dict[Literal["name", "sector", "description"], str]
     figures: dict[str, FiniteFloat]
+
+    def after_split(self, ratio: float) -> Self:
+        """With its counts of shares, and its figures for one share, in the new shares."""
+        figures = dict(self.figures)
+        for name, value in figures.items():
+            if _PER_SHARE.search(name):
+                figures[name] = float(f"{value / ratio:.6g}")
+            elif _IN_SHARES.search(name):
+                figures[name] = round(value * ratio, 4)
+        return self.model_copy(update={"figures": figures})
 
 
 class Documents(Frozen):
@@ -89,6 +102,13 @@ class Published:
             self._profiles.pop(filing.ticker, None)
             self._filed += 1
         self._moment += 1
+
+    def split(self, ticker: str, ratio: float, date: str) -> None:
+        """Restate what was filed before a split's date, so that it fits the restated prices."""
+        if filings := self._filings.get(ticker):
+            restated = (own.after_split(ratio) if own.filed < date else own for own in filings)
+            self._filings[ticker] = tuple(restated)
+            self._profiles.pop(ticker, None)
 
     def count_days_from(self, first: int) -> None:
         """Make day `first` day 0, now that the length of the history is known."""

@@ -107,7 +107,7 @@ class BarVenue:
                 if self._tape.marks[action.name]:  # it has had a bar to restate
                     self._carry_out(action)
             self._tape.add(moment)
-            self._published.add(len(self._tape.dates), 0, 0)
+            self._publish(moment, len(self._tape.dates))
             seen += 1
         self._first_day = -len(self._tape.dates)
         self._published.count_days_from(len(self._tape.dates))
@@ -145,7 +145,14 @@ class BarVenue:
             self.day, self.steps_per_day, self.step_of_day = self.day + 1, self.step_of_day, 0
         elif self.step_of_day == self.steps_per_day:
             self.steps_per_day += 1
-        self._published.add(self.day, self.step_of_day, self._step)
+        self._publish(moment, self.day)
+
+    def _publish(self, moment: Moment, day: int) -> None:
+        self._published.add(day, self.step_of_day, self._step)
+        for action in moment.actions:
+            if action.kind == "split":
+                date = str(moment.time.astype("datetime64[D]"))
+                self._published.split(self.tickers[action.name], float(action.exact), date)
 
     def _carry_out(self, action: Action) -> CorporateAction:
         """Change the history and the working orders, and say what accounts are to book."""
