@@ -14,6 +14,7 @@ import sys
 import threading
 import time
 import urllib.request
+from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from functools import partial
 import httpx
 import numpy as np
 import pandas as pd
+import pydantic
 import pytest
 import requests
 
@@ -407,6 +409,25 @@ def test_a_recorded_tool_gets_its_iterators_unread(path):
         callable_agent(lambda _: str(total(iter([1]), {"rest": iter([2, 4])})), transcript=path)
     )
     assert live.answer == "7"
+
+
+def test_a_recorded_tool_gets_a_models_iterators_unread_and_is_known_by_the_rest(path):
+    class Query(pydantic.BaseModel):
+        scale: int
+        numbers: Iterable[int]
+        inner: "list[Query]" = []
+
+    @recorded
+    def total(query):
+        return query.scale * sum(query.numbers) + sum(map(total, query.inner))
+
+    def agent(scale):
+        query = Query(scale=scale, numbers=[1, 2], inner=[Query(scale=1, numbers=[4])])
+        return callable_agent(lambda _: str(total(query)), transcript=path)
+
+    assert answers(agent(10)) == answers(agent(10)) == ["34"]
+    with pytest.raises(tf.ReplayMiss, match="scale"):
+        answers(agent(20))
 
 
 @pytest.mark.parametrize(

@@ -126,6 +126,13 @@ def test_a_changed_keyword_is_refused_under_its_old_label(command, provider):
 
 
 @pytest.mark.usefixtures("study")
+def test_showing_a_pilots_folder_names_a_transcript_that_can_be_shown(command):
+    command("run", "e.yaml", "--pilot")
+    named = command("show", "runs/e")[2].partition("as in ")[2].strip()
+    assert "acme/large" in command("show", named, "--day", 0)[1]
+
+
+@pytest.mark.usefixtures("study")
 def test_a_dry_run_prints_a_shared_schema_once(command):
     tool = {"type": "function", "function": {"name": "look_up", "parameters": {}}}
     Path("agent.py").write_text(AGENT.replace("body = {", f"body = {{'tools': [{tool}], "))

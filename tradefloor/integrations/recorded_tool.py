@@ -8,7 +8,7 @@ from dataclasses import fields, is_dataclass
 from typing import Any, TypeVar, cast, get_type_hints
 
 import numpy as np
-from pydantic import PydanticUserError, TypeAdapter
+from pydantic import BaseModel, PydanticUserError, TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from tradefloor.core.canonical import Json, canonical, digest
@@ -91,10 +91,24 @@ def _argument(value: Any) -> Json:
         return sorted(map(_argument, value), key=repr)
     if isinstance(value, list | tuple):
         return list(map(_argument, value))
+    model_fields = value if isinstance(value, BaseModel) else ()
+    unread = {name for name, item in model_fields if _holds_iterator(item)} or None
     try:
-        return to_jsonable_python(value, bytes_mode="base64", fallback=_array_or_type)
+        return to_jsonable_python(
+            value, exclude=unread, bytes_mode="base64", fallback=_array_or_type
+        )
     except ValueError:
         return kind
+
+
+def _holds_iterator(value: Any) -> bool:
+    if isinstance(value, BaseModel | dict):
+        value = list(dict(value).values())
+    elif is_dataclass(type(value)):
+        value = [getattr(value, field.name) for field in fields(value)]
+    if isinstance(value, list | tuple):
+        return any(map(_holds_iterator, value))
+    return isinstance(value, Iterator)
 
 
 def _array_or_type(value: Any) -> Json:

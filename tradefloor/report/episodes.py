@@ -49,10 +49,10 @@ def stored_episodes(folder: Path) -> list[StoredEpisode]:
             recorded = transcript if transcript.exists() else None
             found.append(StoredEpisode(market, int(repeat), agent, path, recorded))
     if not found:
-        raise InputError(
-            f"{folder} has no ledgers; give a market run's folder, or a transcript. "
-            "A desk run has one for each case, in its transcripts folder"
-        )
+        remedy = "give a market run's folder, or a transcript"
+        if first := min(folder.glob("transcripts/**/*.jsonl"), default=None):
+            remedy = f"a pilot or a desk run has only transcripts, so give one, as in {first}"
+        raise InputError(f"{folder} has no ledgers; {remedy}")
     return sorted(found, key=lambda episode: (len(episode.market), *episode[:3]))
 
 
