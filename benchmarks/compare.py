@@ -18,6 +18,7 @@ HERE = Path(__file__).resolve().parent
 ROUNDS = 5
 PRESETS, PEER_PRESET = ("tf-1", "tf-2"), "pt-v20"  # the peer's fastest
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "RAYON_NUM_THREADS": "1"}
+EACH_TICK = "evaluate, Python agent, 390 steps a day"
 
 # Title, unit, program, and each of its arguments as a number or as the bounds of a draw.
 ROWS = [
@@ -29,14 +30,11 @@ ROWS = [
     ("evaluate, momentum spec", "day", "momentum", {"names": 8, "days": (80, 160)}),
     ("evaluate, Python agent", "day", "python_agent", {"names": (20, 60), "days": (40, 80)}),
     ("evaluate, Python agent", "day", "python_agent", {"names": 8, "days": (80, 160)}),
-    (
-        "evaluate, Python agent, 390 steps a day",
-        "day",
-        "python_agent_each_tick",
-        {"names": (20, 60), "days": (4, 7)},
-    ),
+    (EACH_TICK, "day", "python_agent_each_tick", {"names": (20, 39), "days": (4, 7)}),
+    (EACH_TICK, "day", "python_agent_each_tick", {"names": (40, 60), "days": (4, 7)}),
     ("Fingerprint of a plain function", "battery", "fingerprint", {}),
-    ("Replay of recorded answers", "decision", "replay", {"names": (20, 60), "days": (5, 10)}),
+    ("Replay of recorded answers", "decision", "replay", {"names": (20, 39), "days": (5, 10)}),
+    ("Replay of recorded answers", "decision", "replay", {"names": (40, 60), "days": (5, 10)}),
     ("rank, 2 specs", "seed", "rank", {"names": (15, 30), "days": (8, 20), "seeds": (4, 7)}),
     ("Gymnasium, every weight moved", "step", "gymnasium", {"names": 8, "days": (40, 80)}),
     ("Gymnasium, every weight moved", "step", "gymnasium", {"names": 40, "days": (30, 60)}),
