@@ -85,9 +85,10 @@ def test_a_split_restates_what_was_filed_before_it(tmp_path, start):
     bars = "".join(f"{day},{price},{price},{price},{price},{split}\n" for day, price, split in days)
     (tmp_path / "A.csv").write_text(f"date,open,high,low,close,split\n{bars}")
     (tmp_path / "filings.csv").write_text(
-        "filed,period_end,eps,shares,Book Value Per Share,sales_reps\n"
+        "filed,period_end,eps,shares,Book Value Per Share,Paid For Shares\n"
         + "".join(f"2023-10-20,2023-{end},1,1000,8,30\n" for end in ("03-31", "06-30", "09-30"))
-        + "2024-01-04 17:00,2023-12-31,1,1000,8,30\n"  # first shown with the split's own bar
+        + "2024-01-04,2023-12-31,1,1000,8,30\n"
+        + "2024-01-05,2023-12-31,7,7000,7,31\n"  # on the day of the split, so in either shares
         + "2024-01-08,2023-12-31,0.5,4100,,\n"
     )
     seen = {}
@@ -101,10 +102,10 @@ def test_a_split_restates_what_was_filed_before_it(tmp_path, start):
     files = {"files": tmp_path / "A.csv", "fundamentals": tmp_path / "filings.csv"}
     assert not tf.run_backtest({"a": Watcher()}, start=start, **files)["a"].errors
     facts, info = seen["2024-01-05"]
-    names = "eps", "shares", "book_value_per_share", "sales_reps"
-    assert [facts[name] for name in names] == [1, 4000, 2, 30]
+    names = "eps", "shares", "book_value_per_share", "paid_for_shares"
+    assert [facts[name] for name in names] == [1, 4000, 2, 31]
     assert (info["trailingPE"], info["marketCap"]) == (20, 80_000)
-    assert [seen["2024-01-09"][0][name] for name in names] == [1.25, 4100, 2, 30]
+    assert [seen["2024-01-09"][0][name] for name in names] == [1.25, 4100, 2, 31]
 
 
 def test_the_payload_and_tools_are_those_of_tf_2(tmp_path):

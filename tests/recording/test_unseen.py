@@ -430,6 +430,25 @@ def test_a_recorded_tool_gets_a_models_iterators_unread_and_is_known_by_the_rest
         answers(agent(20))
 
 
+def test_a_recorded_tool_takes_models_that_iterate_or_refer_to_themselves(path):
+    class Numbers(pydantic.RootModel[Iterable[int]]):
+        def __iter__(self):
+            return iter(self.root)
+
+    class Node(pydantic.BaseModel):
+        keys: "list[Node]" = []
+        parent: "Node | None" = pydantic.Field(None, exclude=True)
+
+    @recorded
+    def total(numbers, node):
+        return sum(numbers) + len(node.keys)
+
+    root = Node()
+    root.keys.append(Node(parent=root))
+    agent = callable_agent(lambda _: str(total(Numbers([1, 2]), root)), transcript=path)
+    assert answers(agent) == ["4"]
+
+
 @pytest.mark.parametrize(
     "argument",
     [np.int64, np.arange, lambda n: pd.Series([1], [n]), lambda n: [pd.DataFrame({"close": [n]})]],

@@ -56,6 +56,13 @@ def test_a_trusted_agent_gets_the_engine_and_is_still_marked_for_changing_it():
     assert (scores["reads"].tampered, scores["runs"].tampered) == (False, True)
 
 
+@pytest.mark.parametrize("every", [1, 1000])
+def test_an_agent_is_marked_for_changing_the_market_as_it_explains_a_day(every):
+    agent = Scripted()
+    agent.every, agent.explain = every, lambda observation: observation.engine.run_ticks(1)
+    assert tf.evaluate({"a": agent}, seed=1, universe=UNIVERSE, trusted_agents=True)["a"].tampered
+
+
 def test_a_run_ends_even_if_an_agent_skips_past_its_last_day():
     agent = Scripted(lambda observation: observation.engine.run_days(9))
     assert tf.evaluate({"a": agent}, seed=1, universe=UNIVERSE, trusted_agents=True)["a"].tampered

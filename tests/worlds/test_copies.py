@@ -1,6 +1,7 @@
 """A deep copy goes on as its original does. Tree searches and RL libraries make them."""
 
 import copy
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -22,6 +23,15 @@ def test_a_copy_of_a_world_trades_on_as_the_world_does(model):
     twin = copy.deepcopy(original).run(2)
     assert tf.agree(original.run(2), twin).differences == []
     assert twin.scores == world(Counting(), model=model).run(4).scores
+
+
+def test_a_copy_of_a_young_world_is_small():
+    original = world(Counting()).run(2)
+    tracemalloc.start()
+    copy.deepcopy(original)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 5e6
 
 
 @pytest.mark.parametrize(

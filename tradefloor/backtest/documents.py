@@ -22,8 +22,7 @@ from tradefloor.vendors.statements import QUARTERS, ROWS, are_in_a_row
 FORMAT, VERSION = "tradefloor.documents", 1
 _MAX_SUMMARY = 250  # characters
 _SUMMARISED = ("revenue", "net_income", "debt", "cash")
-_PER_SHARE = re.compile(r"((^|_)eps|per_?share)(_?(basic|diluted))?$")
-_IN_SHARES = re.compile(r"(^|_)shares(_?outstanding)?$")
+_PER_SHARE = re.compile(r"(basic_|diluted_)?eps|.*per_?share")
 
 
 class Story(Frozen):
@@ -49,14 +48,16 @@ class Filing(Frozen):
     texts: dict[Literal["name", "sector", "description"], str]
     figures: dict[str, FiniteFloat]
 
-    def after_split(self, ratio: float) -> Self:
-        """With its counts of shares, and its figures for one share, in the new shares."""
-        figures = dict(self.figures)
-        for name, value in figures.items():
-            if _PER_SHARE.search(name):
-                figures[name] = float(f"{value / ratio:.6g}")
-            elif _IN_SHARES.search(name):
+    def after_split(self, ratio: float | None) -> Self:
+        """With its figures in the new shares. With no `ratio`, those that depend on it are gone."""
+        figures = {}
+        for name, value in self.figures.items():
+            if name != "shares" and not _PER_SHARE.fullmatch(name):
+                figures[name] = value
+            elif ratio and name == "shares":
                 figures[name] = round(value * ratio, 4)
+            elif ratio:
+                figures[name] = float(f"{value / ratio:.6g}")
         return self.model_copy(update={"figures": figures})
 
 
@@ -103,11 +104,15 @@ class Published:
             self._filed += 1
         self._moment += 1
 
-    def split(self, ticker: str, ratio: float, date: str) -> None:
-        """Restate what was filed before a split's date, so that it fits the restated prices."""
+    def split(self, ticker: str, ratio: float) -> None:
+        """Restate filings for a split in the moment just added, so that they fit the prices.
+
+        One that came out in that same moment may count the old shares or the new.
+        """
         if filings := self._filings.get(ticker):
-            restated = (own.after_split(ratio) if own.filed < date else own for own in filings)
-            self._filings[ticker] = tuple(restated)
+            self._filings[ticker] = tuple(
+                own.after_split(ratio if own.moment < self._moment - 1 else None) for own in filings
+            )
             self._profiles.pop(ticker, None)
 
     def count_days_from(self, first: int) -> None:

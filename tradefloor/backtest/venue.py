@@ -151,8 +151,7 @@ class BarVenue:
         self._published.add(day, self.step_of_day, self._step)
         for action in moment.actions:
             if action.kind == "split":
-                date = str(moment.time.astype("datetime64[D]"))
-                self._published.split(self.tickers[action.name], float(action.exact), date)
+                self._published.split(self.tickers[action.name], float(action.exact))
 
     def _carry_out(self, action: Action) -> CorporateAction:
         """Change the history and the working orders, and say what accounts are to book."""

@@ -1,7 +1,7 @@
 """Canonical JSON, digests of it, and the first place where two values differ."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
@@ -20,9 +20,10 @@ def canonical(value: Json) -> bytes:
     return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
 
 
-def canonical_list(items: Iterator[Json]) -> orjson.Fragment:
+def canonical_list(items: Iterable[Json]) -> orjson.Fragment:
     """A long list as a part of canonical JSON. Only a batch of its items exists at a time."""
-    batches = iter(lambda: list(islice(items, _BATCH)), [])
+    rest = iter(items)
+    batches = iter(lambda: list(islice(rest, _BATCH)), [])
     return orjson.Fragment(b"[%s]" % b",".join([canonical(batch)[1:-1] for batch in batches]))
 
 

@@ -132,7 +132,6 @@ def _packaged(name: str) -> Preset:
 
 
 @cache
-@cache
 def _texts(folder: str) -> tuple[dict[str, str], str]:
     """A folder's files of words, and their digest."""
     if folder not in preset_names():

@@ -152,7 +152,7 @@ class Publisher:
 
     def _draw(self, first: int, end: int) -> list[tuple[Any, ...]]:
         """The stories of these days, out yet or not, in the order of their coming out."""
-        facts = draw_facts(*self._companies, first, end, self.preset.record)
+        facts = draw_facts(*self._story_keys, first, end, self.preset.record)
         return sorted(facts, key=_DAY_AND_TICK)
 
     def _files(self, ticker: str) -> bool:
@@ -164,7 +164,7 @@ class Publisher:
         return self.day - (not self.is_open)
 
     @cached_property
-    def _companies(self) -> tuple[np.uint64, Integers, Integers]:
+    def _story_keys(self) -> tuple[np.uint64, Integers, Integers]:
         """The seed, and each company's key and place in the roster."""
         places = np.flatnonzero(self._names["kind"] == Kind.EQUITY)
         return np.uint64(self.seed), self._names["key"][places], places

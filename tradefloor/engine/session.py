@@ -17,6 +17,8 @@ from tradefloor.engine.crowd import (
 from tradefloor.engine.numerics import exp
 from tradefloor.engine.state import UNITS_PER_DOLLAR, Floats, Integers, Record, Records
 
+_BAND_MARGIN = 0.01  # in log price, to keep rounding at the band's edge inside the limits
+
 
 @mechanism
 def set_liquidity(name: Record, world: Record, preset: Record, volatility: float) -> None:
@@ -87,7 +89,7 @@ def read_prices(names: Records, presets: Records, prices: Floats, marks: Integer
 @kernel
 def read_mark_limits(names: Records, presets: Records, limits: Integers) -> None:
     """Write a price below and a price above all that the circuit breaker allows today."""
-    reach = presets[0].band + 0.01
+    reach = presets[0].band + _BAND_MARGIN
     for name in names:
         limits[0, name.index] = price_of(name, name.previous_close - reach)
         limits[1, name.index] = price_of(name, name.previous_close + reach)

@@ -85,12 +85,10 @@ MACRO = np.dtype(
 )
 
 
-_FIGURES = (MACRO.names or ())[:-1]  # a crisis is told as news
-
-
 def macro_figures(values: tuple[Any, ...]) -> dict[str, Any]:
     """The values of a MACRO record by name, with the cycle's phase as a word."""
-    figures = dict(zip(_FIGURES, values, strict=False))
+    figures = dict(zip(MACRO.names or (), values, strict=True))
+    del figures["crisis"]  # it is told as news
     figures["cycle"] = PHASES[figures["cycle"]]
     return figures
 

@@ -8,7 +8,7 @@ from dataclasses import fields, is_dataclass
 from typing import Any, TypeVar, cast, get_type_hints
 
 import numpy as np
-from pydantic import BaseModel, PydanticUserError, TypeAdapter
+from pydantic import BaseModel, PydanticUserError, RootModel, TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from tradefloor.core.canonical import Json, canonical, digest
@@ -83,31 +83,47 @@ def _argument(value: Any) -> Json:
     kind = type(value).__name__
     if isinstance(value, Iterator) or kind.endswith(("Context", "ContextWrapper", "Runtime")):
         return kind
+    unread = _fields_with_iterators(value) if isinstance(value, BaseModel) else None
+    if unread and isinstance(value, RootModel):
+        return _argument(value.root)
     if is_dataclass(type(value)):
-        value = {field.name: getattr(value, field.name) for field in fields(value)}
+        value = _fields_of(value)
     if isinstance(value, dict):
         return {str(key): _argument(item) for key, item in value.items()}
     if isinstance(value, set | frozenset):
         return sorted(map(_argument, value), key=repr)
     if isinstance(value, list | tuple):
         return list(map(_argument, value))
-    model_fields = value if isinstance(value, BaseModel) else ()
-    unread = {name for name, item in model_fields if _holds_iterator(item)} or None
     try:
         return to_jsonable_python(
-            value, exclude=unread, bytes_mode="base64", fallback=_array_or_type
+            value, exclude=unread or None, bytes_mode="base64", fallback=_array_or_type
         )
     except ValueError:
         return kind
 
 
-def _holds_iterator(value: Any) -> bool:
-    if isinstance(value, BaseModel | dict):
-        value = list(dict(value).values())
-    elif is_dataclass(type(value)):
-        value = [getattr(value, field.name) for field in fields(value)]
-    if isinstance(value, list | tuple):
-        return any(map(_holds_iterator, value))
+def _fields_of(value: Any) -> dict[str, Any]:
+    """Those of a dataclass or a pydantic model."""
+    if isinstance(value, BaseModel):
+        return vars(value) | (value.model_extra or {})
+    return {field.name: getattr(value, field.name) for field in fields(value)}
+
+
+def _fields_with_iterators(model: BaseModel) -> set[str]:
+    fields_of_model = _fields_of(model).items()
+    return {name for name, item in fields_of_model if _holds_iterator(item, {id(model)})}
+
+
+def _holds_iterator(value: Any, seen: set[int]) -> bool:
+    """`seen` has the ids of what has been looked into, since a part may refer to its whole."""
+    if id(value) in seen:
+        return False
+    seen.add(id(value))
+    if isinstance(value, BaseModel) or is_dataclass(type(value)):
+        value = _fields_of(value)
+    if isinstance(value, dict | list | tuple):
+        parts = value.values() if isinstance(value, dict) else value
+        return any(_holds_iterator(part, seen) for part in parts)
     return isinstance(value, Iterator)
 
 

@@ -151,7 +151,10 @@ class Take:
             self.log.add(row | storable(fields), {})
 
     def release_calls(self) -> None:
-        """Calls refer to their take, so keeping them would leave both to the garbage collector."""
+        """Drop the answered calls, which refer to this take and so would keep it from being freed.
+
+        One that is still under way stays, since it may yet withdraw itself.
+        """
         self.calls = [call for call in self.calls if call.row is None]
 
     def _end(self) -> Usage:

@@ -35,7 +35,7 @@ _ID = itemgetter(1)  # of a working order
 class Hook:
     """Code that runs with each step of a floor. Override the parts that are needed."""
 
-    needs_idle_steps = True  # those in which nobody decides and nothing is traded
+    needs_idle_steps = True  # if not, steps in which nobody decides may pass it by
 
     def before_step(self, floor: "Floor", answers: Mapping[str, Answer]) -> Mapping[str, Answer]:
         """At the moment of decision. The answers that it returns are the ones traded."""
@@ -151,11 +151,11 @@ class Floor(Generic[_Venue_co]):
     def wait(self, steps: int) -> None:
         """Complete at least the first of `steps` in which nobody decides.
 
-        Those up to the close are taken as one, if nothing could happen to any account in them.
+        Those that fall in this day are taken as one, if nothing could happen to any account.
         """
         venue = self.venue
         steps = min(steps, venue.steps_per_day - venue.step_of_day)
-        if steps > 1 and self._is_idle_until_close():
+        if steps > 1 and self._may_skip_steps():
             venue.step_of_day += steps - 1
             self._advance(_NO_REQUESTS, steps)
         else:
@@ -167,6 +167,13 @@ class Floor(Generic[_Venue_co]):
             self.accounts[label].explanations.append((factor, truth))
             if self.ledger:
                 self.ledger.explanation(label, self.venue.day - 1, factor)
+
+    def mark_tampered(self, label: str) -> None:
+        """The other accounts are left ungraded, since their market is no longer the seed's."""
+        self.accounts[label].tampered = True
+        for other in self.accounts.values():
+            if other.label != label:
+                other.failure = other.failure or f"{label} tampered with the market"
 
     def read_venue(self) -> None:
         """Take the venue's prices and working orders as they now stand."""
@@ -209,10 +216,7 @@ class Floor(Generic[_Venue_co]):
         if answer.failure:
             self._stop_grading(account.label, answer.failure)
         if answer.tampered:
-            account.tampered = True
-            for other in self.accounts.values():  # their market is no longer the seed's
-                if other is not account:
-                    other.failure = other.failure or f"{account.label} tampered with the market"
+            self.mark_tampered(account.label)
 
     def _stop_grading(self, label: str, failure: str) -> None:
         """Mark every account as ungraded, since one agent's absence changes a shared market."""
@@ -233,7 +237,7 @@ class Floor(Generic[_Venue_co]):
             return _NO_REQUESTS
         return joined(*(batches[number] for number in self.venue.arrival_order(len(batches))))
 
-    def _is_idle_until_close(self) -> bool:
+    def _may_skip_steps(self) -> bool:
         if self.working.rows or any(hook.needs_idle_steps for hook in self.hooks):
             return False
         limits, accounts = self.venue.mark_limits(), self.accounts.values()

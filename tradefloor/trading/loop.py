@@ -61,8 +61,7 @@ def trade(
             if venue.day != day:
                 for handle in handles:
                     if handle.explains:
-                        seen = floor.observe(handle.label, trusted=trusted)
-                        floor.grade_explanation(handle.label, handle.explain(seen))
+                        _ask_why(floor, handle, trusted)
                 if on_close:
                     on_close()
 
@@ -123,3 +122,12 @@ def _ask(floor: Floor, handle: AgentHandle, shown: Observation, sealed: list[obj
     sealed[0] = after
     is_intact = before == after and balances == account.seal()
     return answer if is_intact else answer._replace(tampered=True)
+
+
+def _ask_why(floor: Floor, handle: AgentHandle, trusted: bool) -> None:
+    """Grade an agent's explanation of the day. As in a decision, it must change nothing."""
+    label, venue, account = handle.label, floor.venue, floor.accounts[handle.label]
+    before = venue.seal(), account.seal()
+    floor.grade_explanation(label, handle.explain(floor.observe(label, trusted=trusted)))
+    if (venue.seal(), account.seal()) != before:
+        floor.mark_tampered(label)

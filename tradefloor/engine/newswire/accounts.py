@@ -46,7 +46,7 @@ class Accounts:
     ) -> None:
         self.company, self._seed, self._presets = company, seed, preset.record
         self._first_day, self._history = first_day, history
-        self._alone = np.uint64(seed), np.array([company.key]), np.array([company.index])
+        self._story_keys = np.uint64(seed), np.array([company.key]), np.array([company.index])
         self._opening = self.last_filed(first_day - 1)
         self._oldest = self._opening - FILED_AT_START - _UNFILED + 1
         # By number, so that two threads that work out the same quarter cannot both add it.
@@ -162,11 +162,11 @@ class Accounts:
         return min(day - _REVISION_DAYS, self.period_end(number)[0])
 
     def _facts(self, first: int, end: int) -> list[Fact]:
-        return list(map(Fact._make, draw_facts(*self._alone, first, end, self._presets)))
+        return list(map(Fact._make, draw_facts(*self._story_keys, first, end, self._presets)))
 
     def _events(self, number: int, last_day: int) -> list[tuple[int, int, float]]:
         """The `company_events` of a quarter, up to `last_day`."""
-        first, seed = self.period_end(number - 1)[0] + 1, self._alone[0]
+        first, seed = self.period_end(number - 1)[0] + 1, self._story_keys[0]
         return company_events(seed, self.company.key, first, last_day + 1, self._presets)
 
     def _dividends(self, number: int) -> float:

@@ -207,7 +207,6 @@ class SimulatedMarket(Market):
             history_days=self.history_days,
             keep_expectations=True,
         )
-        engine.history.with_room(self.days)
         return Floor(SimulatedVenue(engine, self.steps_per_day, self.scenario), labels, self.rules)
 
     def on_seeds(self, seeds: Iterable[int]) -> dict[str, Self]:
