@@ -88,7 +88,7 @@ def test_a_tools_call_and_result_are_read_out_once_whatever_the_client(tmp_path)
 
 def test_a_desk_folder_is_answered_with_where_its_transcripts_are(tmp_path):
     output_of("desk", "run", "--agent", "rules", "--case", "clean_records", "--out", str(tmp_path))
-    with pytest.raises(tf.InputError, match="A desk run has one for each case"):
+    with pytest.raises(tf.InputError, match=r"only transcripts, .* as in .*clean_records"):
         output_of("show", str(tmp_path))
     shown = output_of("show", str(tmp_path / "transcripts/clean_records.jsonl"), "--day", "0")
     assert "tool      read_reports page=1" in shown

@@ -44,7 +44,7 @@ def test_no_attribute_of_an_account_is_left_out(path):
     for label, account in busy_world()._state.floor.accounts.items():
         twin = restored(path)._state.floor.accounts[label]
         assert (twin.state(), twin.seal()) == (account.state(), account.seal())
-        assert twin.blotter.summary() == account.blotter.summary()
+        assert twin.blotter.summary(twin.equity) == account.blotter.summary(account.equity)
     stored = json.loads(path.read_text())["accounts"]["mine"]
     fixed = {"label", "number", "rules", "starting_cash", "_units"}
     assert vars(account).keys() - stored.keys() == fixed | {"balance", "money", "blotter"}

@@ -20,16 +20,23 @@ def canonical(value: Json) -> bytes:
     return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
 
 
-def canonical_list(items: Iterable[Json]) -> orjson.Fragment:
-    """A long list as a part of canonical JSON. Only a batch of its items exists at a time."""
-    rest = iter(items)
-    batches = iter(lambda: list(islice(rest, _BATCH)), [])
-    return orjson.Fragment(b"[%s]" % b",".join([canonical(batch)[1:-1] for batch in batches]))
-
-
 def digest(value: Json) -> str:
     """The SHA-256 of a value's canonical JSON, in hexadecimal."""
     return hashlib.sha256(canonical(value)).hexdigest()
+
+
+def digest_of_lists(*lists: Iterable[Json]) -> str:
+    """The `digest` of a list of long lists. Only a batch of their items exists at a time."""
+    state = hashlib.sha256(b"[")
+    for number, items in enumerate(map(iter, lists)):
+        state.update(b",[" if number else b"[")
+        separator = b""
+        while batch := list(islice(items, _BATCH)):
+            state.update(separator + canonical(batch)[1:-1])
+            separator = b","
+        state.update(b"]")
+    state.update(b"]")
+    return state.hexdigest()
 
 
 def pretty(value: Json) -> str:

@@ -4,11 +4,12 @@ import copy
 import struct
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from itertools import count, repeat
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from tradefloor.core.canonical import Json, canonical_list
+from tradefloor.core.canonical import digest_of_lists
 from tradefloor.core.errors import shown, unknown
 from tradefloor.engine.compiler import kernel
 from tradefloor.engine.state import Floats, Integers, Records
@@ -42,7 +43,7 @@ class Listing(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """An account's trading, for its scorecard. `orders` and `fills` are what its digest covers."""
+    """An account's trading, for its scorecard. `digest` covers orders, fills and equity."""
 
     trades: int
     traded: int
@@ -51,8 +52,7 @@ class Summary(NamedTuple):
     rejections: list[str]
     unfilled_orders: int
     unfilled_shares: int
-    orders: Json
-    fills: Json
+    digest: str
 
 
 class Blotter:
@@ -135,24 +135,12 @@ class Blotter:
     def fills_from(self, row: int) -> list[Fill]:
         return list(map(self._fill, self.fills.buffer[row : self.fills.count].tolist()))
 
-    def summary(self) -> Summary:
+    def summary(self, equity: Sequence[int]) -> Summary:
         """It works by column, since objects for every order would cost more than the run did."""
-        tickets, fills, (tickers, _, units, _) = self.tickets.rows, self.fills.rows, self.listing
-        names = np.array(tickers, object)
-        given = tickets["step"], tickets["accepted"], names[tickets["name"]], tickets["quantity"]
-        orders = [column.tolist() for column in given] + [[None] * len(tickets) for _ in range(4)]
-        rests, rejections = tickets["limit"] | tickets["stop"], []
-        for row in (rests | tickets["stop_loss"] | tickets["reason"]).nonzero()[0].tolist():
-            _, step, order, accepted, reason = self._ticket(row + 1, tickets.item(row))
-            for column, value in zip(orders, (step, accepted, *order[:-1]), strict=True):
-                column[row] = value
-            if reason:
-                rejections.append(f"step {step}: {order.ticker}: {reason}")
-        columns = {field: fills[field].tolist() for field in Fill._fields[:-2] if field != "ticker"}
-        values = list(columns.values())
-        values[4:4] = [names[fills["name"]].tolist()]
-        values.append(np.array(ROLES, object)[fills["role"]].tolist())
-
+        tickets, fills, units = self.tickets.rows, self.fills.rows, self.listing.units
+        rests = tickets["limit"] | tickets["stop"]
+        unusual = (rests | tickets["stop_loss"] | tickets["reason"]).nonzero()[0].tolist()
+        written = {row: self._ticket(row + 1, tickets.item(row)) for row in unusual}
         rows, lots, sides = fills["order_id"] - 1, fills["quantity"], np.sign(fills["quantity"])
         is_entry = sides == np.sign(tickets["accepted"])[rows]  # and otherwise a bracket's exit
         unfilled = np.where(rests == 0, np.abs(tickets["accepted"]), 0)
@@ -163,15 +151,18 @@ class Blotter:
             at_reference = lots / units.divisors[fills["name"]] * fills["reference"]
             unfilled = -(-unfilled // units.lots[tickets["name"]])
         return Summary(
-            trades=len(set((sides * fills["order_id"]).tolist())),
-            traded=sum(columns["amount"]),
-            slippage=sum((sides * fills["amount"] - at_reference).tolist()),
-            commissions=sum(columns["commission"]),
-            rejections=rejections,
+            trades=len(set((sides * fills["order_id"]).data)),
+            traded=sum(fills["amount"].data),
+            slippage=sum((sides * fills["amount"] - at_reference).data),
+            commissions=sum(fills["commission"].data),
+            rejections=[
+                f"step {ticket.step}: {ticket.order.ticker}: {ticket.reason}"
+                for ticket in written.values()
+                if ticket.reason
+            ],
             unfilled_orders=int(np.count_nonzero(unfilled)),
-            unfilled_shares=sum(unfilled.tolist()),
-            orders=canonical_list(zip(*orders, strict=True)),
-            fills=canonical_list(zip(*values, strict=True)),
+            unfilled_shares=sum(unfilled.data),
+            digest=digest_of_lists(self._digested_orders(written), self._digested_fills(), equity),
         )
 
     def fork(self) -> Self:
@@ -179,6 +170,27 @@ class Blotter:
         twin.tickets, twin.fills = self.tickets.fork(), self.fills.fork()
         twin.mistakes, twin._notes = self.mistakes.copy(), self._notes.copy()
         return twin
+
+    def _digested_orders(self, written: dict[int, Ticket]) -> Iterator[tuple[object, ...]]:
+        """`written` has, by row, the tickets that are more than an accepted market order."""
+        tickets, no_prices = self.tickets.rows, [repeat(None)] * 4
+        steps, accepted, names, quantities = (
+            tickets[field].data for field in ("step", "accepted", "name", "quantity")
+        )
+        tickers = map(self.listing.tickers.__getitem__, names)
+        plain = zip(steps, accepted, tickers, quantities, *no_prices, strict=False)
+        others = {row: (own.step, own.accepted, *own.order[:-1]) for row, own in written.items()}
+        return map(others.get, count(), plain)
+
+    def _digested_fills(self) -> Iterator[tuple[object, ...]]:
+        """The fields of each `Fill` but its counterparty, in lots and price units."""
+        fills = self.fills.rows
+        words = {
+            "ticker": map(self.listing.tickers.__getitem__, fills["name"].data),
+            "role": map(ROLES.__getitem__, fills["role"].data),
+        }
+        columns = [words.get(field) or fills[field].data for field in Fill._fields[:-1]]
+        return zip(*columns, strict=True)
 
     def _entry(self, order: Order, name: int, prices: Floats) -> _Entry:
         numbers, problem = self._numbers(order, name), order.problem

@@ -257,7 +257,7 @@ def _table(cards: Collection[Scorecard], hidden: Collection[str] = _DETAILS) -> 
 def score(floor: Floor, label: str, episode: Episode, strategy: str | None = None) -> Scorecard:
     """An account's scorecard as the floor now stands."""
     account, setting = floor.accounts[label], episode.setting
-    trading = account.blotter.summary()
+    trading = account.blotter.summary(account.equity)
     return Scorecard(
         name=label,
         seed=setting.get("seed"),
@@ -284,7 +284,7 @@ def score(floor: Floor, label: str, episode: Episode, strategy: str | None = Non
         failure=account.failure,
         **_explanations(account.explanations),
         usage=account.usage,
-        digest=digest([trading.orders, trading.fills, account.equity]),
+        digest=trading.digest,
         strategy_fingerprint=strategy,
         universe_fingerprint=setting.get("universe"),
         model_fingerprint=setting.get("preset_digest"),
