@@ -37,3 +37,11 @@ def test_a_backtest_with_documents_replays(provider):
     scores = tf.run_backtest(agents, "ACME.csv", out="backtest", replay=True, **documents)
     assert [round(card.pnl, 2) for card in scores.values()] == [9351.22, 37471.32]
     assert provider.count == 0
+
+
+def test_the_same_backtest_in_a_new_folder_restates_its_filings_and_replays_so():
+    files = {"files": "ACME.csv", "news": "news.csv", "fundamentals": "filings.csv"}
+    for replay in (False, True):
+        tf.run_backtest({"weigher": "analysts.py:weigher"}, out="new", replay=replay, **files)
+    assert '"eps":0.225' in Path("new/transcripts/weigher/bars.0.jsonl").read_text()
+    assert exit_status("verify", "new") == exit_status("report", "new") == 0

@@ -78,7 +78,9 @@ def _read(paths: tuple[list[Path], ...], settings: JsonObject, version: int | No
     documents = read_documents(paths[1], paths[2], timeline, reading)
     reading.check_own(dict.fromkeys([*NAMES, *FIELDS]))
     bars, sources = _masked(bars) if terms.mask else _in_bookable_lots(bars)
-    return BarMarket(bars, terms, sources, documents, rules=rules)
+    has_splits = bars.details and any(action.kind == "split" for action in bars.details.actions)
+    restates_filings = bool(has_splits and documents and documents.filings)
+    return BarMarket(bars, terms, sources, documents, restates_filings, rules=rules)
 
 
 def terms_and_rules(settings: JsonObject) -> tuple[FillModel, Rules]:

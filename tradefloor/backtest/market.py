@@ -22,12 +22,14 @@ from tradefloor.trading.floor import Floor
 
 BARS_FILE, FEED_FILE = PurePosixPath("bars.json"), PurePosixPath("feed.jsonl")
 DOCUMENTS_FILE = PurePosixPath("documents.json")
+_RESTATES = "restates_filings"
 
 
 @dataclass(frozen=True)
 class BarMarket(Market):
     """`sources` gives the real ticker, and the shares in a lot, of each name that has either.
 
+    `restates_filings` is set where a split has filings to restate, and is stored only then.
     `reread` reads the same files under another task version.
     """
 
@@ -37,13 +39,14 @@ class BarMarket(Market):
     terms: FillModel
     sources: JsonObject = field(default_factory=dict)
     documents: Documents | None = None
+    restates_filings: bool = False
     reread: Callable[[int], Self] | None = field(default=None, compare=False)
 
     def floor(self, labels: Iterable[str]) -> Floor:
         bars, terms = self.bars, self.terms
         day = bars.dates[min(terms.history_days, len(bars.dates) - 1)]
         start, end = np.searchsorted(bars.times, [day, day + 1]).tolist()
-        identity = {"universe": bars.fingerprint} | asdict(terms) | self._documents_digest()
+        identity = {"universe": bars.fingerprint} | asdict(terms) | self._of_documents()
         source = BarSource(
             bars.tickers,
             bars.moments(),
@@ -52,6 +55,7 @@ class BarMarket(Market):
             bars.longest_lag,
             max(end - max(start, 1), 1),
             self.documents,
+            self.restates_filings,
         )
         return Floor(BarVenue(source, terms, identity), labels, self.rules, terms.days_per_year)
 
@@ -60,13 +64,17 @@ class BarMarket(Market):
             return self.reread(task_version)
         return super().under(task_version)
 
+    def as_recorded(self, stored: JsonObject) -> Self:
+        return replace(self, restates_filings=self.restates_filings and _RESTATES in stored)
+
     def save(self, folder: RunFolder) -> None:
         self.bars.save(folder.file(BARS_FILE))
         if self.documents:
             self.documents.save(folder.file(DOCUMENTS_FILE))
 
-    def _documents_digest(self) -> JsonObject:
-        return {"documents": self.documents.fingerprint} if self.documents else {}
+    def _of_documents(self) -> JsonObject:
+        fields = {"documents": self.documents.fingerprint} if self.documents else {}
+        return fields | ({_RESTATES: True} if self.restates_filings else {})
 
     def as_dict(self) -> JsonObject:
         return {
@@ -78,7 +86,7 @@ class BarMarket(Market):
             "sources": self.sources,
             "terms": asdict(self.terms),
             "rules": self.rules.stored(),
-        } | self._documents_digest()
+        } | self._of_documents()
 
     @classmethod
     def from_folder(cls, stored: JsonObject, folder: RunFolder) -> "BarMarket":
@@ -91,7 +99,8 @@ class BarMarket(Market):
             documents = Documents.load(path := folder.file(DOCUMENTS_FILE))
             if documents.fingerprint != stored["documents"]:
                 raise ReplayMiss(f"{path} does not hold the documents that this run was made with")
-        return cls(bars, FillModel(**stored["terms"]), stored["sources"], documents, rules=rules)
+        terms = FillModel(**stored["terms"])
+        return cls(bars, terms, stored["sources"], documents, _RESTATES in stored, rules=rules)
 
 
 @dataclass(frozen=True)

@@ -82,6 +82,7 @@ class BarSource:
     longest_lag: int = 0
     first_day_steps: int = 1
     documents: Documents | None = None
+    restates_filings: bool = False
     history: int = 1  # the fewest moments that are seen before trading starts
 
 
@@ -98,6 +99,7 @@ class BarVenue:
         self._roster = Roster({ticker: name for name, ticker in enumerate(tickers)})
         self._tape, self._published = Tape(self.units), Published(source.documents)
         self._has_documents = source.documents is not None
+        self._restates_filings = source.restates_filings
         self._queues: dict[int, OrderQueue] = {}  # by name
         seen = 0
         while seen < source.history or len(self._tape.dates) < terms.history_days:
@@ -150,7 +152,7 @@ class BarVenue:
     def _publish(self, moment: Moment, day: int) -> None:
         self._published.add(day, self.step_of_day, self._step)
         for action in moment.actions:
-            if action.kind == "split":
+            if action.kind == "split" and self._restates_filings:
                 self._published.split(self.tickers[action.name], float(action.exact))
 
     def _carry_out(self, action: Action) -> CorporateAction:

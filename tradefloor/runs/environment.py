@@ -73,6 +73,10 @@ class Environment(ABC):
         """The same setting under a recording's task version, unless the user chose one."""
         return self
 
+    def as_recorded(self, stored: JsonObject) -> Self:
+        """The same setting with whatever a folder has settled that a user does not choose."""
+        return self
+
     def resuming(self, stored: JsonObject) -> JsonObject:
         """`as_dict`, but with the stored value of each field that a resumed run may change."""
         return self.as_dict()

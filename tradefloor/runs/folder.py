@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from os import PathLike
 from pathlib import Path, PurePosixPath
@@ -152,7 +152,11 @@ class RunFolder:
         check_names("market", plan.environments)
         if (index := self.index()) is None:
             return plan
-        plan = plan.under(index.task_version)
+        environments = {
+            name: item.as_recorded(index.known[name]) if name in index.known else item
+            for name, item in plan.under(index.task_version).environments.items()
+        }
+        plan = replace(plan, environments=environments)
         remedy = "; give a new folder with --out" if may_grow else ""
         if plan.first.task_version != index.task_version:
             raise InputError(f"{self.path} was made with task version {index.task_version}{remedy}")
