@@ -1,7 +1,10 @@
+import sys
+
 import pytest
 
 import tradefloor as tf
-from tests.trading.agents import UNIVERSE, Scripted, alone, played
+from tests.trading.agents import FIRST, UNIVERSE, Scripted, alone, played
+from tradefloor.core.errors import RunStopped
 
 
 @pytest.mark.parametrize(
@@ -61,6 +64,27 @@ def test_an_agent_is_marked_for_changing_the_market_as_it_explains_a_day(every):
     agent = Scripted()
     agent.every, agent.explain = every, lambda observation: observation.engine.run_ticks(1)
     assert tf.evaluate({"a": agent}, seed=1, universe=UNIVERSE, trusted_agents=True)["a"].tampered
+
+
+@pytest.mark.parametrize("method", ["act", "explain"])
+@pytest.mark.parametrize("factor", [1, 2])
+def test_an_agent_is_marked_for_changing_a_working_order(method, factor):
+    def reprice(observation):
+        observation.engine.arrays()["books"]["limit"] *= factor
+
+    agent = Scripted({FIRST: tf.Limit(1, 0.01)}, reprice if method == "act" else None)
+    if method == "explain":
+        agent.explain = reprice
+    scores = tf.evaluate({"a": agent}, seed=1, universe=UNIVERSE, days=2, trusted_agents=True)
+    assert (scores["a"].tampered, list(scores["a"].errors)) == (factor == 2, [])
+
+
+@pytest.mark.parametrize("method", ["act", "explain"])
+def test_an_agent_that_exits_stops_the_run_with_an_error(method):
+    agent = Scripted()
+    setattr(agent, method, lambda _: sys.exit(0))
+    with pytest.raises(RunStopped, match=r"called sys\.exit"):
+        alone(agent)
 
 
 def test_a_run_ends_even_if_an_agent_skips_past_its_last_day():

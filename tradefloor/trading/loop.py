@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from tradefloor.core.episode import Episode
-from tradefloor.core.errors import RunStopped
 from tradefloor.trading.answer import Answer
 from tradefloor.trading.floor import Floor
 from tradefloor.trading.handle import AgentHandle
@@ -40,6 +39,7 @@ def trade(
     venue = floor.venue
     end = math.inf if days is None else venue.day + days
     traders = [(handle, floor.accounts[handle.label]) for handle in handles]
+    explainers = [handle for handle in handles if handle.explains]
     with ExitStack() as stack:
         threads = ThreadPoolExecutor(max(len(handles), 1))
         stack.callback(threads.shutdown, wait=False)  # so that Ctrl-C does not wait for a model
@@ -59,9 +59,8 @@ def trade(
                 if handle.settles:
                     handle.agent.settle(floor.accounts[handle.label].blotter.since(step))
             if venue.day != day:
-                for handle in handles:
-                    if handle.explains:
-                        _ask_why(floor, handle, trusted)
+                if explainers:
+                    _ask_why(floor, explainers, trusted)
                 if on_close:
                     on_close()
 
@@ -74,16 +73,11 @@ def _decide(
     if first.is_spec and len(handles) == 1:  # no code of a user's runs, so nothing needs checking
         return {first.label: first.decide(floor.observe(first.label))}
     sealed = [floor.venue.seal()]
-    try:
-        if len(handles) == 1:
-            shown = floor.observe(first.label, trusted=trusted)
-            answers = {first.label: _ask(floor, first, shown, sealed)}
-        else:
-            answers = _ask_all(floor, handles, trusted, threads, sealed)
-    except SystemExit as error:  # left alone, it would end a replay with the status for success
-        raise RunStopped(
-            f"an agent called sys.exit on day {floor.venue.day}; have it return"
-        ) from error
+    if len(handles) == 1:
+        shown = floor.observe(first.label, trusted=trusted)
+        answers = {first.label: _ask(floor, first, shown, sealed)}
+    else:
+        answers = _ask_all(floor, handles, trusted, threads, sealed)
     # Working orders are checked once and not after each agent, which would cost agents x orders.
     if working and working != floor.venue.working_orders():
         return {label: answer._replace(tampered=True) for label, answer in answers.items()}
@@ -124,10 +118,15 @@ def _ask(floor: Floor, handle: AgentHandle, shown: Observation, sealed: list[obj
     return answer if is_intact else answer._replace(tampered=True)
 
 
-def _ask_why(floor: Floor, handle: AgentHandle, trusted: bool) -> None:
-    """Grade an agent's explanation of the day. As in a decision, it must change nothing."""
-    label, venue, account = handle.label, floor.venue, floor.accounts[handle.label]
-    before = venue.seal(), account.seal()
-    floor.grade_explanation(label, handle.explain(floor.observe(label, trusted=trusted)))
-    if (venue.seal(), account.seal()) != before:
-        floor.mark_tampered(label)
+def _ask_why(floor: Floor, handles: list[AgentHandle], trusted: bool) -> None:
+    """Grade agents' explanations of the day. As in a decision, they must change nothing."""
+    venue, working = floor.venue, floor.working.rows
+    for handle in handles:
+        label, account = handle.label, floor.accounts[handle.label]
+        before = venue.seal(), account.seal()
+        floor.grade_explanation(label, handle.explain(floor.observe(label, trusted=trusted)))
+        if (venue.seal(), account.seal()) != before:
+            floor.mark_tampered(label)
+    if working and working != venue.working_orders():
+        for handle in handles:
+            floor.mark_tampered(handle.label)
