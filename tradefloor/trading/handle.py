@@ -80,8 +80,6 @@ class AgentHandle:
             return answer if is_read else Answer(read_orders(answer, observation._precision))
         except RunStopped:
             raise
-        except SystemExit as error:
-            raise _exited(observation) from error
         except ProviderError as error:
             return Answer(failure=describe(error))
         except Exception as error:
@@ -96,8 +94,6 @@ class AgentHandle:
             factor = resolved(self.agent.explain(observation))
         except RunStopped:
             raise
-        except SystemExit as error:
-            raise _exited(observation) from error
         except Exception:
             return None
         finally:
@@ -107,8 +103,3 @@ class AgentHandle:
     def leave(self) -> None:
         if self._leaves:
             self.agent.leave()
-
-
-def _exited(observation: Observation) -> RunStopped:
-    """Left alone, `sys.exit` would end a replay with the status for success."""
-    return RunStopped(f"an agent called sys.exit on day {observation.day}; have it return")

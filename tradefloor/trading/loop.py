@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from tradefloor.core.episode import Episode
+from tradefloor.core.errors import RunStopped
 from tradefloor.trading.answer import Answer
 from tradefloor.trading.floor import Floor
 from tradefloor.trading.handle import AgentHandle
@@ -73,11 +74,14 @@ def _decide(
     if first.is_spec and len(handles) == 1:  # no code of a user's runs, so nothing needs checking
         return {first.label: first.decide(floor.observe(first.label))}
     sealed = [floor.venue.seal()]
-    if len(handles) == 1:
-        shown = floor.observe(first.label, trusted=trusted)
-        answers = {first.label: _ask(floor, first, shown, sealed)}
-    else:
-        answers = _ask_all(floor, handles, trusted, threads, sealed)
+    try:
+        if len(handles) == 1:
+            shown = floor.observe(first.label, trusted=trusted)
+            answers = {first.label: _ask(floor, first, shown, sealed)}
+        else:
+            answers = _ask_all(floor, handles, trusted, threads, sealed)
+    except SystemExit as error:
+        raise _exited(floor) from error
     # Working orders are checked once and not after each agent, which would cost agents x orders.
     if working and working != floor.venue.working_orders():
         return {label: answer._replace(tampered=True) for label, answer in answers.items()}
@@ -124,9 +128,18 @@ def _ask_why(floor: Floor, handles: list[AgentHandle], trusted: bool) -> None:
     for handle in handles:
         label, account = handle.label, floor.accounts[handle.label]
         before = venue.seal(), account.seal()
-        floor.grade_explanation(label, handle.explain(floor.observe(label, trusted=trusted)))
+        try:
+            factor = handle.explain(floor.observe(label, trusted=trusted))
+        except SystemExit as error:
+            raise _exited(floor) from error
+        floor.grade_explanation(label, factor)
         if (venue.seal(), account.seal()) != before:
             floor.mark_tampered(label)
     if working and working != venue.working_orders():
         for handle in handles:
             floor.mark_tampered(handle.label)
+
+
+def _exited(floor: Floor) -> RunStopped:
+    """Left alone, an agent's `sys.exit` would end a replay with the status for success."""
+    return RunStopped(f"an agent called sys.exit on day {floor.venue.day}; have it return")
